@@ -1,0 +1,52 @@
+// NumPy arrays in and out. Only this folder knows pybind11.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "runtime/types.hpp"
+
+namespace trailmix::bindings {
+
+namespace py = pybind11;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+template <class T>
+std::span<T> mutable_view(Array<T>& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+// Hands a vector to NumPy with no copy. Without a shape, the array is flat.
+template <class Vector>
+auto to_array(Vector values, std::vector<py::ssize_t> shape = {}) {
+  if (shape.empty()) shape = {std::ssize(values)};
+  auto held = std::make_unique<Vector>(std::move(values));
+  const py::capsule owner(held.get(), [](void* p) { delete static_cast<Vector*>(p); });
+  return Array<typename Vector::value_type>(shape, held.release()->data(), owner);
+}
+
+// Runs `work` with the GIL released.
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release release;
+  return work();
+}
+
+void bind_mixture(py::module_& module);
+void bind_dntm(py::module_& module);
+void bind_reading(py::module_& module);
+
+}  // namespace trailmix::bindings

@@ -1,0 +1,20 @@
+#include "bindings/arrays.hpp"
+#include "runtime/parallel.hpp"
+#include "simd/dispatch.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace trailmix;
+  module.def("active_isa", &active_isa_name);
+  module.def("available_isas", &available_isas);
+  module.def("set_isa", &set_isa);
+  module.def("has_openmp", &has_openmp);
+  module.def("resolve_threads", &resolve_threads);
+#ifdef __clang__
+  module.attr("compiler") = "clang " __clang_version__;
+#else
+  module.attr("compiler") = "gcc " __VERSION__;
+#endif
+  bindings::bind_mixture(module);
+  bindings::bind_dntm(module);
+  bindings::bind_reading(module);
+}

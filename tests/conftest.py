@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from trailmix import _core
+
+settings.register_profile(
+    "trailmix",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("trailmix")
+
+
+@pytest.fixture(params=_core.available_isas())
+def isa(request):
+    """Run the test once on each instruction set that this machine has."""
+    before = _core.active_isa()
+    _core.set_isa(request.param)
+    yield request.param
+    _core.set_isa(before)
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data sets; `reference/` stands beside it."""
+    if not os.environ.get("TRAILMIX_DATA"):
+        pytest.skip("TRAILMIX_DATA is not set")
+    return Path(os.environ["TRAILMIX_DATA"]).resolve()
