@@ -46,6 +46,7 @@ auto without_gil(const Work& work) {
 }
 
 void bind_mixture(py::module_& module);
+void bind_chains(py::module_& module);
 void bind_dntm(py::module_& module);
 void bind_reading(py::module_& module);
 

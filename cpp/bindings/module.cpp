@@ -15,6 +15,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("compiler") = "gcc " __VERSION__;
 #endif
   bindings::bind_mixture(module);
+  bindings::bind_chains(module);
   bindings::bind_dntm(module);
   bindings::bind_reading(module);
 }

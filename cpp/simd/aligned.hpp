@@ -24,4 +24,10 @@ struct CacheLineAllocator {
 template <class T>
 using AlignedVector = std::vector<T, CacheLineAllocator<T>>;
 
+// The doubles that a line of n takes up, such that every instruction set reads whole vectors.
+[[gnu::always_inline]] inline std::ptrdiff_t padded_width(int n) {
+  if (n <= 4) return n <= 2 ? 2 : 4;
+  return (static_cast<std::ptrdiff_t>(n) + 7) / 8 * 8;
+}
+
 }  // namespace trailmix

@@ -1,0 +1,112 @@
+#include "mixture/anneal.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "runtime/parallel.hpp"
+
+namespace trailmix::mixture {
+
+Assigned assign(const Model& model, const Counts& counts, const Table& logs, int n_threads) {
+  const Index n = counts.n_units();
+  const Index stride = model.stride();
+  std::vector<Code> clusters(n);
+  std::vector<double> certainties(n);
+  parallel_ranges(n, 2048, n_threads, [&](Index begin, Index end) {
+    std::vector<double> scores(model.n_clusters);
+    for (Index slot = begin; slot < end; ++slot) {
+      std::copy_n(&logs[model.sizes_at()], model.n_clusters, scores.begin());
+      counts.rows().for_each_entry(slot, [&](Code line, double count) {
+        if (line >= model.n_cells()) return;
+        for (int k = 0; k < model.n_clusters; ++k) scores[k] += count * logs[line * stride + k];
+      });
+      const auto best = std::ranges::max_element(scores);
+      clusters[slot] = static_cast<Code>(best - scores.begin());
+      double odds = 0;
+      for (const double score : scores) odds += std::exp(score - *best);
+      certainties[slot] = counts.weights()[slot] / odds;
+    }
+  });
+  const auto sum = [](const auto& values) {
+    return std::accumulate(values.begin(), values.end(), 0.0);
+  };
+  return {std::move(clusters), sum(certainties) / sum(counts.weights())};
+}
+
+Annealer::Annealer(const Model& model, const Counts& counts) : model_(model), counts_(counts) {
+  const auto n_cells = static_cast<Code>(model.n_cells());
+  const auto n_rows = static_cast<Code>(model.strengths.size());
+  std::vector<Code> row_of(n_cells);
+  for (Code row = 0; row < n_rows; ++row) {
+    std::fill(row_of.begin() + model.row_offsets[row], row_of.begin() + model.row_offsets[row + 1],
+              row);
+  }
+  std::vector<double> totals(n_rows);
+  std::vector<Code> rows;
+  for (Index slot = 0; slot < counts.n_units(); ++slot) {
+    const double weight = counts.weights()[slot];
+    rows.clear();
+    counts.rows().for_each_entry(slot, [&](Code line, double count) {
+      if (line >= n_cells) return;
+      terms_.push_back({weight * count, line, 1});
+      if (totals[row_of[line]] == 0) rows.push_back(row_of[line]);
+      totals[row_of[line]] += weight * count;
+    });
+    for (const Code row : rows)
+      terms_.push_back({std::exchange(totals[row], 0), n_cells + row, -1});
+    terms_.push_back({weight, n_cells + n_rows, 1});
+    offsets_.push_back(std::ssize(terms_));
+  }
+}
+
+Table Annealer::run(std::vector<Code> clusters, double heat, Index n_sweeps, Random& random,
+                    Watch& watch) const {
+  const Index stride = model_.stride();
+  const Index n_units = counts_.n_units();
+  const Index n_rows = std::ssize(model_.strengths);
+  {
+    Table counts((model_.n_cells() + n_rows + 1) * stride);
+    for (Index row = 0; row < n_rows; ++row) {
+      const double strength = model_.strengths[row];
+      std::fill_n(&counts[(model_.n_cells() + row) * stride], stride, strength);
+      for (Index cell = model_.row_offsets[row]; cell < model_.row_offsets[row + 1]; ++cell) {
+        std::fill_n(&counts[cell * stride], stride, strength * model_.targets[cell]);
+      }
+    }
+    for (Index unit = 0; unit < n_units; ++unit) {
+      for (Index t = offsets_[unit]; t < offsets_[unit + 1]; ++t) {
+        counts[terms_[t].line * stride + clusters[unit]] += terms_[t].amount;
+      }
+    }
+    Table entropies(counts.size());
+    Table scratch(stride);
+    const Assignment state{terms_.data(),    offsets_.data(), counts_.weights().data(),
+                           n_units,          clusters.data(), counts.data(),
+                           entropies.data(), scratch.data()};
+    anneal_kernels().tabulate(counts.data(), entropies.data(), std::ssize(counts));
+
+    // The temperature chases a falling share of moves, so the schedule needs no scale.
+    constexpr double kFrozen = 0.02;  // of the first share
+    double temperature = 2;
+    for (Index sweep = 1; sweep <= n_sweeps && !watch.should_stop(); ++sweep) {
+      const auto moved = anneal_kernels().sweep(state, model_.n_clusters, temperature, random);
+      const double left = 1 - static_cast<double>(sweep) / static_cast<double>(n_sweeps);
+      const double wanted = heat * std::max(left, kFrozen) * static_cast<double>(n_units);
+      temperature *=
+          std::clamp(std::pow((wanted + 1) / static_cast<double>(moved + 1), 0.3), 0.5, 2.0);
+    }
+  }
+  Table counts(model_.table_size());
+  for (Index slot = 0; slot < n_units; ++slot) {
+    const double weight = counts_.weights()[slot];
+    counts[model_.sizes_at() + clusters[slot]] += weight;
+    counts_.rows().for_each_entry(slot, [&](Code line, double count) {
+      counts[line * stride + clusters[slot]] += weight * count;
+    });
+  }
+  return counts;
+}
+
+}  // namespace trailmix::mixture

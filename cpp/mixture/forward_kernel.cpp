@@ -1,0 +1,56 @@
+// The likelihood of sequences under fitted chains, straight from their events.
+#include "mixture/kernels.hpp"
+#include "simd/strips.hpp"
+
+namespace trailmix::mixture::TRAILMIX_ISA {
+namespace {
+
+using namespace simd::TRAILMIX_ISA;
+
+// Adds to each line of `scores` the log-probabilities of the cells that `cells_of(i, visit)`
+// visits. An unlisted cell has P(s | context) = back-off(context) P(s | shorter context).
+template <class CellsOf>
+void add_logs(const CellTable& table, Index n, double* scores, const CellsOf& cells_of) {
+  const CellTable cells = table;
+  const Grammar& grammar = cells.grammar;
+  const Index stride = padded_width(cells.n_clusters);
+  for_each_strip(cells.n_clusters, [&]<class Strip>(Strip, int lane) {
+    using V = typename Strip::V;
+    for (Index i = 0; i < n; ++i) {
+      V sum[Strip::count] = {};
+      const auto add = [&](const double* line) {
+        unrolled<Strip::count>([&](int s) { sum[s] += load<V>(line + lane + s * Strip::width); });
+      };
+      cells_of(i, [&](Key key) {
+        Code cell = cells.find(key);
+        while (cell < 0) [[unlikely]] {  // ends at the empty context, which lists every state
+          const Code other = cells.find(key - grammar.newest(key, 1));
+          if (other >= 0) add(cells.logs + other * stride);
+          key = grammar.shortened(key);
+          cell = cells.find(key);
+        }
+        add(cells.logs + cell * stride);
+      });
+      double* line = scores + i * stride;
+      add(line);
+      unrolled<Strip::count>([&](int s) { store(line + lane + s * Strip::width, sum[s]); });
+    }
+  });
+}
+
+[[gnu::flatten]] void add_sequences(const CellTable& cells, const Code* codes, const Index* offsets,
+                                    Index n, bool whole, double* scores) {
+  add_logs(cells, n, scores, [&](Index i, const auto& visit) {
+    cells.grammar.walk(codes + offsets[i], codes + offsets[i + 1], whole, visit);
+  });
+}
+
+[[gnu::flatten]] void add_cells(const CellTable& cells, const Key* keys, Index n, double* scores) {
+  add_logs(cells, n, scores, [&](Index i, const auto& visit) { visit(keys[i]); });
+}
+
+}  // namespace
+
+const ForwardKernels forward_kernels{add_sequences, add_cells};
+
+}  // namespace trailmix::mixture::TRAILMIX_ISA

@@ -1,0 +1,127 @@
+// What is compiled once per instruction set.
+//
+// A table holds one line of K doubles, one a cluster, for each cell; lines are padded_width(K)
+// apart.
+#pragma once
+
+#include "mixture/keys.hpp"
+#include "simd/aligned.hpp"
+#include "simd/dispatch.hpp"
+
+namespace trailmix::mixture {
+
+// Stands for log 0. It is finite, so that a sequence that no cluster can produce still has a
+// posterior: among the clusters to which the fewest of its events are impossible.
+inline constexpr double kLogZero = -1e12;
+
+inline constexpr Index kBlock = 8;   // rows of a sparse matrix that are stored interleaved
+inline constexpr Index kBatch = 64;  // rows whose softmax is taken together
+
+// Entry j of row r of the block is at kBlock * j + r. Only the first `n_counted` entries of each
+// row have their counts stored; the rest have a count of one.
+struct Block {
+  Index first_line;
+  Index first_count;
+  Code n_counted;
+  Code n_entries;
+};
+
+struct BlockRange {
+  const Block* blocks;
+  const std::uint32_t* lines;
+  const double* counts;
+  Index begin;
+  Index end;
+};
+
+struct Pass {
+  const double* weights;  // by row
+  const double* table;    // log-probabilities
+  const double* prior;    // one line, added to every row's scores
+  double* sums;           // a table that each row's weighted posterior is added to, or null
+  double* posteriors;     // if `sums` is null: the weighted posteriors go here, a line a row
+  double* sizes;          // one line that they are all added to
+  double* scratch;        // kBatch lines
+};
+
+struct PassKernels {
+  // The E-step. Returns the weighted log-likelihood.
+  double (*expect)(BlockRange rows, Pass pass, int n_clusters);
+  // Line `targets[r]` of `out` becomes row r times the table.
+  void (*multiply)(BlockRange rows, const double* table, const Code* targets, double* out,
+                   int n_clusters);
+  // Rows of log-scores, a line each, become posteriors, n_clusters apart; `totals` gets their logs'
+  // normalisers. At most kBatch rows; `scores` and `scratch` hold kBatch lines.
+  void (*softmax)(const double* scores, Index n, int n_clusters, double* scratch,
+                  double* posteriors, double* totals);
+};
+TRAILMIX_KERNELS(PassKernels, pass_kernels)
+
+// Row r holds cells offsets[r] up to offsets[r + 1], and has strengths[r] pseudo-counts, shared out
+// by `targets`.
+struct RowRange {
+  const Index* offsets;
+  const double* strengths;
+  const double* targets;
+  Index begin;
+  Index end;
+};
+
+struct StepLengths {
+  double first;      // |r|^2, where r = x1 - x0
+  double curvature;  // |v|^2, where v = x2 - 2 x1 + x0
+};
+
+struct UpdateKernels {
+  // The M-step: expected counts to log-probabilities. Returns the sum of pseudo-counts times them.
+  double (*maximise)(RowRange rows, const double* counts, double* table, int n_clusters);
+  // SQUAREM on square roots, in two halves. The first replaces x0 and x1 by their roots; the second
+  // then puts (x0 + 2 step r + step^2 v)^2 in x0.
+  StepLengths (*measure)(double* x0, double* x1, const double* x2, Index n);
+  void (*extrapolate)(double* x0, const double* x1, const double* x2, Index n, double step);
+};
+TRAILMIX_KERNELS(UpdateKernels, update_kernels)
+
+// A fitted model's cells. A row's kOther cell holds its back-off weight.
+struct CellTable {
+  Grammar grammar;
+  KeyFinder find;
+  const double* logs;
+  int n_clusters;
+};
+
+struct ForwardKernels {
+  // Adds to line i of `scores` the log-likelihood of sequence i under each chain.
+  void (*add_sequences)(const CellTable& cells, const Code* codes, const Index* offsets, Index n,
+                        bool whole, double* scores);
+  // Adds to line i of `scores` the log-probability of cell i under each chain.
+  void (*add_cells)(const CellTable& cells, const Key* keys, Index n, double* scores);
+};
+TRAILMIX_KERNELS(ForwardKernels, forward_kernels)
+
+// A unit adds `amount` to a line, whose n log n counts with `sign` in the profile likelihood.
+struct Term {
+  double amount;
+  Code line;
+  float sign;
+};
+
+struct Assignment {
+  const Term* terms;
+  const Index* offsets;
+  const double* weights;
+  Index n_units;
+  Code* clusters;
+  double* counts;     // a table of n
+  double* entropies;  // a table of n log n
+  double* scratch;    // one line
+};
+
+struct AnnealKernels {
+  void (*tabulate)(const double* counts, double* entropies, Index size);
+  // Redraws each unit's cluster at the given temperature, and returns how many moved.
+  Index (*sweep)(Assignment state, int n_clusters, double temperature, Random& random);
+};
+TRAILMIX_KERNELS(AnnealKernels, anneal_kernels)
+
+}  // namespace trailmix::mixture

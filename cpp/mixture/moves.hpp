@@ -1,0 +1,32 @@
+// Places for EM to start from.
+#pragma once
+
+#include "mixture/em.hpp"
+
+namespace trailmix::mixture {
+
+class Moves {
+ public:
+  Moves(const Model& model, const Counts& counts, int n_threads);
+
+  // Noisy copies of the pooled chain.
+  [[nodiscard]] Fit start(Random& random, int n_threads) const;
+
+  // Drops one cluster and splits another into two noisy copies.
+  [[nodiscard]] Fit reseat(const Fit& from, Random& random, int n_threads) const;
+
+  // A start at these counts plus a trace of the pooled ones, since EM never leaves a zero.
+  [[nodiscard]] Fit loosened(Table counts, int n_threads) const;
+
+ private:
+  [[nodiscard]] double noise(Random& random) const;
+  template <class Visit>
+  void for_each_cell(Table& counts, std::uint64_t seed, int n_threads, const Visit& visit) const;
+
+  const Model& model_;
+  const Counts& counts_;
+  std::vector<double> pooled_;  // by line, and then the total weight
+  double mean_length_ = 0;
+};
+
+}  // namespace trailmix::mixture

@@ -1,0 +1,125 @@
+"""Where one chain goes over many steps."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from trailmix.mixture.cells import END, FIRST_STATE, START, Floats, Indices
+from trailmix.mixture.chains import Chains
+from trailmix.sequences import Label
+
+_DENSE_ROWS = 500
+_DOUBLINGS = 64
+_KRYLOV_STEPS = 60
+
+
+class Flow:
+    """A chain of any order as a first-order chain on its rows. Masses are (rows, any)."""
+
+    def __init__(self, chains: Chains) -> None:
+        self.chains = chains
+        self.tree = tree = chains.tree
+        self.grammar = grammar = chains.grammar
+        self.n_rows = n = len(tree.starts)
+        self.start = int(tree.row_of(np.array([START]))[0])
+        self.symbol = grammar.newest(tree.contexts)  # by row, the state that it is in
+        self._listed = np.flatnonzero(~tree.is_other)
+        self._next_row = tree.row_of(grammar.newest(tree.keys, grammar.order))
+        in_state = np.flatnonzero(self.symbol >= FIRST_STATE)
+        self._to_states = sparse.csr_array(
+            (np.ones(len(in_state)), (self.symbol[in_state] - FIRST_STATE, in_state)),
+            shape=(len(grammar.states), n),
+        )
+        self._cluster = -1
+
+    def _choose(self, cluster: int) -> None:
+        # A row passes its back-off weight on to the shorter context, and takes back what that
+        # context then gives to the states that the row lists itself.
+        tree, cells, n = self.tree, self._listed, self.n_rows
+        values = self.chains.values[:, cluster]
+        back_off = np.append(0, values[tree.starts[1:]])
+        shorter = tree.row[tree.parent[tree.starts]]
+        self._pass_on = sparse.csr_array((back_off, (shorter, np.arange(n))), shape=(n, n))
+        rows, parents = tree.row[cells], tree.parent[cells]
+        flows = np.append(values[cells], -back_off[rows] * values[parents])
+        targets = np.append(self._next_row[cells], self._next_row[parents])
+        self._move = sparse.csr_array((flows, (targets, np.tile(rows, 2))), shape=(n, n))
+        self._cluster = cluster
+
+    def step(self, cluster: int, mass: Floats) -> Floats:
+        if cluster != self._cluster:
+            self._choose(cluster)
+        passed = mass
+        for _ in range(self.grammar.order):
+            passed = self._pass_on @ passed
+            mass = mass + passed
+        moved: Floats = self._move @ mass
+        return moved
+
+    def by_state(self, mass: Floats) -> Floats:
+        """From (rows, any) to (states, any). What cancels to rounding error is zero."""
+        shares: Floats = self._to_states @ mass
+        return np.maximum(shares, 0)
+
+    def placed(self, rows: Indices) -> Floats:
+        """A column for each of these rows, with all its mass there."""
+        mass = np.zeros((self.n_rows, len(rows)))
+        mass[rows, np.arange(len(rows))] = 1
+        return mass
+
+    def in_states(self, *labels: Label) -> NDArray[np.bool_]:
+        return np.isin(self.symbol, [self.grammar.symbol(label) for label in labels])
+
+    def long_run(self, cluster: int, *restart_after: Label) -> Floats:
+        """Each state's share of the steps of an endless run from the chain's own start."""
+        restarts = self.in_states(*restart_after)
+
+        def step(mass: Floats) -> Floats:
+            mass = mass.copy()
+            mass[self.start] += mass[restarts].sum(axis=0)
+            mass[restarts] = 0
+            return self.step(cluster, mass)
+
+        first = step(self.placed(np.array([self.start])))
+        if self.n_rows <= _DENSE_ROWS:
+            # Staying put half the time keeps the shares and removes any period.
+            power = (np.eye(self.n_rows) + np.maximum(step(np.eye(self.n_rows)), 0)) / 2
+            for _ in range(_DOUBLINGS):
+                power[power < 1e-100] = 0  # products that underflow are slow
+                power = power @ power
+                power /= power.sum(axis=0)
+            limit = power @ first
+        else:
+            # The limit is first - y, where y = (I - T) z is the part that dies out. A Krylov
+            # method started from zero stays in the range of I - T, so it finds that y.
+            from scipy.sparse.linalg import LinearOperator, gmres
+
+            def change(mass: Floats) -> Floats:
+                return mass - step(mass)
+
+            operator = LinearOperator((self.n_rows,) * 2, matvec=change, dtype=float)
+            fading, failed = gmres(
+                operator, change(first), rtol=0, atol=1e-13, restart=_KRYLOV_STEPS, maxiter=100
+            )
+            if failed:
+                raise ValueError(f"cluster {cluster} mixes too slowly for long-run shares")
+            limit = first - fading[:, None]
+        shares = self.by_state(limit)[:, 0]
+        return shares / shares.sum()
+
+    def stationary(self, cluster: int) -> Floats:
+        if not self.grammar.end_state:
+            return self.long_run(cluster)
+        visits = np.append(self.long_run(cluster, END)[:-1], 0)
+        return visits / visits.sum()
+
+    def expected_length(self, cluster: int) -> float:
+        """One step in every length + 1 is an end, if the chain starts again after each."""
+        ends = self.long_run(cluster, END)[-1]
+        return float(1 / ends - 1) if ends > 1e-15 else np.inf
+
+    def reach_probability(self, cluster: int, state: Label) -> float:
+        """Each run stops at the state or at the end, if the chain starts again after either."""
+        shares = self.long_run(cluster, state, END)
+        reached = shares[self.grammar.symbol(state) - FIRST_STATE]
+        return float(reached / (reached + shares[-1])) if reached else 0.0

@@ -1,0 +1,107 @@
+"""A fitted mixture, and the posteriors that it gives."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trailmix.mixture.cells import Floats
+from trailmix.mixture.chains import Chains, logs_of
+from trailmix.mixture.covariates import Design
+from trailmix.mixture.units import Units
+from trailmix.runtime import require_memory
+from trailmix.sequences import Sequences
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """How a fit went. The objective is the log-likelihood plus the smoothing prior's log."""
+
+    log_likelihood: float
+    converged: bool
+    trace: Floats = field(repr=False)  # the winning run's objective after each step
+    trials: Floats = field(repr=False)  # where each run on the whole data ended or was given up
+    n_best: int  # the runs that reached the best
+    n_passes: int
+    empty: list[int]
+    duplicates: list[tuple[int, int]]
+
+    @property
+    def n_trials(self) -> int:
+        return len(self.trials)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    log_likelihood: float
+    n_parameters: int
+    bic: float
+    aic: float
+    icl: float
+    separation: float  # 1 - entropy of the posteriors / entropy of the weights
+
+
+def _entropy(chances: Floats) -> Floats:
+    entropy: Floats = -np.einsum("...k,...k->...", chances, logs_of(chances))
+    return entropy
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    chains: Chains
+    weights: Floats
+    n_free: int  # parameters of one chain
+    by: str = "sequence"
+    smoothing: float = 0.0
+    design: Design | None = None
+    coefficients: Floats | None = None  # (1 + terms, K), the intercepts first
+    search: Search | None = None
+
+    @property
+    def n_parameters(self) -> int:
+        n_terms = 1 if self.coefficients is None else len(self.coefficients)
+        return len(self.weights) * self.n_free + (len(self.weights) - 1) * n_terms
+
+    def units(self, sequences: Sequences) -> Units:
+        return Units(sequences, self.chains.grammar, self.by)
+
+    def log_priors(self, units: Units) -> Floats:
+        """(1, K), or with covariates (sequences, K)."""
+        if self.design is None or self.coefficients is None:
+            return logs_of(self.weights)[None]
+        scores = self.design.matrix(units) @ self.coefficients[1:] + self.coefficients[0]
+        scores -= scores.max(axis=1, keepdims=True)
+        return units.for_sequences(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))
+
+    def forward(
+        self, units: Units, n_threads: int, posteriors: bool = True
+    ) -> tuple[Floats, Floats]:
+        """For each sequence, the posterior and log-likelihood of its unit up to and with it."""
+        if posteriors:
+            n_bytes = 8 * len(units.sequences) * len(self.weights)
+            require_memory(n_bytes, "the posteriors", "pass the sequences in parts")
+        return self.chains.core.forward(
+            units.core, self.log_priors(units), True, posteriors, n_threads
+        )
+
+    def criteria(self, units: Units, n_threads: int) -> Criteria:
+        posteriors, totals = map(units.last, self.forward(units, n_threads))
+        log_likelihood = weighted_sum(totals, units.weights)
+        n = float(units.weights.sum())
+        if n == 0:
+            raise ValueError("there are no sequences to score")
+        entropy = weighted_sum(_entropy(posteriors), units.weights)
+        most = n * float(_entropy(units.weights @ posteriors / n))
+        bic = self.n_parameters * float(np.log(n)) - 2 * log_likelihood
+        return Criteria(
+            log_likelihood,
+            self.n_parameters,
+            bic,
+            aic=2 * self.n_parameters - 2 * log_likelihood,
+            icl=bic + 2 * entropy,
+            separation=max(0.0, 1 - entropy / most) if most > 1e-12 * n else np.nan,
+        )
+
+
+def weighted_sum(values: Floats, weights: Floats) -> float:
+    """A weight of zero leaves out even an infinite value."""
+    return float((np.where(weights > 0, values, 0) * weights).sum())

@@ -1,0 +1,370 @@
+"""The estimator."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trailmix.archive import Archive, write_archive
+from trailmix.arguments import RandomState, one_of, whole_number
+from trailmix.estimator import Estimator
+from trailmix.files import PathLike
+from trailmix.mixture import forecast, sampling, saving
+from trailmix.mixture.cells import END, START, Floats, Grammar, Indices
+from trailmix.mixture.chains import Chains, probabilities
+from trailmix.mixture.fitted import Criteria, Fitted, Search, weighted_sum
+from trailmix.mixture.problem import LocalProblem
+from trailmix.mixture.settings import MAX_CLUSTERS, SMOOTHING, Settings
+from trailmix.mixture.units import Units
+from trailmix.runtime import resolve_threads
+from trailmix.sequences import Label, Sequences, as_sequences
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from trailmix.mixture.dynamics import Flow
+
+Data: TypeAlias = Sequences | Iterable[Iterable[Label | None]]
+MAX_STEPS_AHEAD = 100_000
+
+
+class MarkovMixture(Estimator):
+    """Clusters of sequences, each a Markov chain, fitted by EM.
+
+    Args:
+        n_clusters: The number of chains, K.
+        smoothing: Pseudo-counts from the pooled chain, for each next state seen in a row.
+            0 gives maximum likelihood.
+        method: ``"search"`` for the best of many accelerated runs, or ``"em"`` for plain EM.
+        init: ``(weights, initial, transitions)`` or a fitted model, to start from.
+        n_init: The effort. The search (default 16) makes this many random starts and scales
+            the rest of its work to match; plain EM (default 1) makes this many runs.
+        max_iter: The most steps in one run.
+        tol: Stop at this relative gain in the objective. 0 never stops early.
+        time_limit: Seconds after which the best fit so far is returned.
+        order: How many earlier states the next one depends on.
+        end_state: Model where sequences stop, as one more state.
+        by: ``"user"`` puts all of a user's sequences in one cluster.
+        covariates: Attributes on which membership depends, by a multinomial logit.
+        forbidden: ``(from, to)`` transitions whose probability is exactly zero.
+        n_threads: By default, all that OpenMP offers. Results do not depend on it.
+        random_state: A seed or a numpy Generator.
+        progress: Show a bar. By default, only for long fits on a terminal or in a notebook.
+    """
+
+    _state: Fitted | None = None
+
+    def __init__(
+        self,
+        n_clusters: int = 4,
+        *,
+        smoothing: float = SMOOTHING,
+        method: str = "search",
+        init: "Sequence[ArrayLike] | MarkovMixture | None" = None,
+        n_init: int | None = None,
+        max_iter: int = 2000,
+        tol: float = 1e-9,
+        time_limit: float | None = None,
+        order: int = 1,
+        end_state: bool = False,
+        by: str = "sequence",
+        covariates: Sequence[str] | None = None,
+        forbidden: Sequence[tuple[Label, Label]] | None = None,
+        n_threads: int | None = None,
+        random_state: RandomState = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.smoothing = smoothing
+        self.method = method
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.time_limit = time_limit
+        self.order = order
+        self.end_state = end_state
+        self.by = by
+        self.covariates = covariates
+        self.forbidden = forbidden
+        self.n_threads = n_threads
+        self.random_state = random_state
+        self.progress = progress
+
+    @classmethod
+    def from_parameters(
+        cls, weights: ArrayLike, initial: ArrayLike, transitions: ArrayLike, states: Sequence[Label]
+    ) -> Self:
+        """A first-order model from arrays of shapes (K,), (K, C) and (K, C, C), from-state first.
+
+        A last state called ``"<end>"`` is an end state.
+        """
+        n = whole_number("the number of weights", np.size(weights), 1, MAX_CLUSTERS)
+        chains = Chains.from_dense(n, initial, transitions, Sequences([], states=states).states)
+        # The cells less the rows, leaving out the empty context and the end state's row.
+        tree, n_states = chains.tree, len(chains.grammar.states)
+        n_free = len(tree.keys) - 2 * len(tree.starts) - (n_states - 1)
+        fitted = Fitted(chains, probabilities("weights", weights, n), n_free)
+        return cls(n, end_state=chains.grammar.end_state)._holding(fitted)
+
+    def fit(self, sequences: Data, y: None = None) -> Self:
+        """Fit to a ``Sequences`` or a list of lists. Clusters come largest first."""
+        settings = Settings.of(self.get_params())
+        sequences = as_sequences(sequences)
+        grammar = Grammar.of(sequences.states, settings.order, settings.end_state)
+        init = self._start(grammar)
+        units = Units(sequences, grammar, settings.by)
+        self._state = LocalProblem(units, settings).fit(init)
+        self._report(units)
+        return self
+
+    # Parameters
+
+    @property
+    def states_(self) -> list[Label]:
+        """The C states, in the order of every axis of states."""
+        return list(self._fitted.chains.grammar.states)
+
+    @property
+    def weights_(self) -> Floats:
+        """(K,) shares of the clusters; with covariates, the mean prior."""
+        return self._fitted.weights.copy()
+
+    @property
+    def initial_(self) -> Floats:
+        """(K, C) probabilities of the first state."""
+        return self._fitted.chains.after(np.array([START]))[:, 0]
+
+    @property
+    def transitions_(self) -> Floats:
+        """(K, C, C) transition probabilities of a first-order model, from-state first."""
+        if (order := self._fitted.chains.grammar.order) > 1:
+            raise ValueError(
+                f"transitions_ is for first-order models, and this one has order {order}; "
+                "see transition_table() or first_order_transitions()"
+            )
+        return self.first_order_transitions()
+
+    def first_order_transitions(self, sources: Sequence[Label] | None = None) -> Floats:
+        """(K, sources, C) probabilities of the next state given only the last, at any order."""
+        grammar = self._fitted.chains.grammar
+        symbols = grammar.symbols if sources is None else [*map(grammar.symbol, sources)]
+        return self._fitted.chains.after(np.array(symbols, np.int64))
+
+    def transition_table(self, shorter: bool = False) -> "pd.DataFrame":
+        """The parameters, sparsely: cluster, context, next, probability and the row's back_off.
+
+        A context is ``"<start>"`` or a state; above order 1, a tuple of them, oldest first. A
+        state that a row does not list has ``back_off`` times its probability after the context
+        without its oldest symbol. ``shorter=True`` adds those shorter contexts.
+        """
+        return self._fitted.chains.table(shorter)
+
+    @property
+    def coefficients_(self) -> Floats:
+        """(1 + terms, K) logit coefficients, intercepts first, against the first cluster."""
+        if self._fitted.coefficients is None:
+            raise AttributeError("this model was fitted without covariates")
+        return self._fitted.coefficients.copy()
+
+    def coefficient_table(self, sequences: Data, errors: str = "full") -> "pd.DataFrame":
+        """Coefficients, standard errors and odds ratios with 95% limits, given the fitted data.
+
+        ``errors="conditional"`` takes chains and memberships as known, as seqHMM does.
+        """
+        from trailmix.mixture.inference import coefficient_table
+
+        if self._fitted.design is None:
+            raise ValueError("this model was fitted without covariates")
+        conditional = one_of("errors", errors, ("full", "conditional")) == "conditional"
+        settings = Settings.of(self.get_params() | {"random_state": 0})
+        return coefficient_table(self._fitted, self._units(sequences), settings, conditional)
+
+    # How the fit went
+
+    @property
+    def search_(self) -> Search:
+        """The runs made, how many reached the best, and any empty or duplicate clusters."""
+        if self._fitted.search is None:
+            raise AttributeError("this model was made from parameters, not fitted to data")
+        return self._fitted.search
+
+    @property
+    def log_likelihood_(self) -> float:
+        """The weighted total over the fitted data, without the smoothing prior."""
+        return self.search_.log_likelihood
+
+    @property
+    def converged_(self) -> bool:
+        return self.search_.converged
+
+    @property
+    def trace_(self) -> Floats:
+        """The objective after each step of the winning run. It never falls."""
+        return self.search_.trace
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self.trace_)
+
+    @property
+    def n_parameters_(self) -> int:
+        """For each chain the observed cells less the observed rows, plus those of the weights."""
+        return self._fitted.n_parameters
+
+    # Scoring
+
+    def predict_proba(self, sequences: Data) -> Floats:
+        """(n, K) posteriors. With ``by="user"``, each sequence has its user's."""
+        units = self._units(sequences)
+        posteriors = units.last(self._fitted.forward(units, self._threads)[0])
+        return units.as_given(units.for_sequences(posteriors))
+
+    def predict(self, sequences: Data) -> Indices:
+        """(n,) most probable clusters."""
+        clusters: Indices = self.predict_proba(sequences).argmax(axis=1)
+        return clusters
+
+    def score_samples(self, sequences: Data) -> Floats:
+        """(n,) log-likelihoods. With ``by="user"``, each is given the user's earlier sequences."""
+        units = self._units(sequences)
+        totals = self._fitted.forward(units, self._threads, posteriors=False)[1]
+        if units.by_user:
+            np.subtract(totals, units.before(totals, 0), out=totals, where=np.isfinite(totals))
+        return units.as_given(totals)
+
+    def score(self, sequences: Data, y: None = None) -> float:
+        """The weighted mean log-likelihood of a sequence."""
+        sequences = as_sequences(sequences)
+        scores = self.score_samples(sequences)
+        if not sequences.weights.any():
+            raise ValueError("there are no sequences to score")
+        return weighted_sum(scores, sequences.weights) / float(sequences.weights.sum())
+
+    def criteria(self, sequences: Data) -> Criteria:
+        """Log-likelihood, BIC, AIC, ICL and separation, from one pass."""
+        return self._fitted.criteria(self._units(sequences), self._threads)
+
+    def bic(self, sequences: Data) -> float:
+        """Lower is better. Its n is the weighted number of sequences, or of users."""
+        return self.criteria(sequences).bic
+
+    def aic(self, sequences: Data) -> float:
+        return self.criteria(sequences).aic
+
+    def icl(self, sequences: Data) -> float:
+        """BIC plus twice the entropy of the posteriors."""
+        return self.criteria(sequences).icl
+
+    # Looking ahead
+
+    def forecast(self, prefixes: Data, steps: int = 1, history: Sequences | None = None) -> Floats:
+        """(n, C) probabilities of the state ``steps`` after each prefix, trailing gaps included.
+
+        ``history`` holds earlier sequences, which inform the forecasts for the same users.
+        """
+        steps = whole_number("steps", steps, 1, MAX_STEPS_AHEAD)
+        return forecast.forecast(
+            self._fitted, as_sequences(prefixes), steps, history, self._threads
+        )
+
+    def stationary(self) -> Floats:
+        """(K, C) long-run shares of the states, from each cluster's own start.
+
+        With an end state, these are the shares of the events before the end.
+        """
+        return np.array([*map(self._flow().stationary, range(len(self.weights_)))])
+
+    def expected_length(self) -> Floats:
+        """(K,) mean events in a sequence. Needs ``end_state=True``."""
+        flow = self._flow(needs_end="expected_length")
+        return np.array([*map(flow.expected_length, range(len(self.weights_)))])
+
+    def reach_probability(self, state: Label) -> Floats:
+        """(K,) chances of visiting ``state`` before the end. Needs ``end_state=True``."""
+        flow = self._flow(needs_end="reach_probability")
+        if state == END:
+            raise ValueError(f"state must be one that comes before {END!r}")
+        return np.array([flow.reach_probability(k, state) for k in range(len(self.weights_))])
+
+    def sample(
+        self,
+        n: int,
+        length: ArrayLike | None = None,
+        random_state: RandomState = None,
+        attributes: Mapping[str, ArrayLike] | None = None,
+    ) -> Sequences:
+        """Simulate n sequences, with their true clusters as the attribute ``"cluster"``.
+
+        ``length`` is one number or n of them; with an end state it is an optional cap.
+        ``attributes`` gives each sequence's covariates; without them the mean prior is used.
+        """
+        return sampling.sample(self._fitted, n, length, attributes, random_state, self._threads)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, which holds no user ids, for ``trailmix.load``."""
+        seed = self.random_state if isinstance(self.random_state, Integral) else None
+        params: dict[str, Any] = self.get_params() | {"init": None, "random_state": seed}
+        settings = Settings.of(params | {"init": self.init})
+        params |= {"covariates": settings.covariates or None, "forbidden": settings.forbidden}
+        write_archive(path, saving.to_archive(params, self._fitted))
+
+    @classmethod
+    def _from_archive(cls, archive: Archive) -> Self:
+        model = cls(**archive.header["params"])
+        model.forbidden = [(a, b) for a, b in model.forbidden or []] or None
+        resolve_threads(model.n_threads)
+        return model._holding(saving.from_archive(archive))
+
+    def _holding(self, fitted: Fitted) -> Self:
+        self._state = fitted
+        return self
+
+    @property
+    def _fitted(self) -> Fitted:
+        return self._require_fit(self._state)
+
+    @property
+    def _threads(self) -> int:
+        return resolve_threads(self.n_threads)
+
+    def _units(self, sequences: Data) -> Units:
+        units = self._fitted.units(as_sequences(sequences))
+        units.report()
+        return units
+
+    def _flow(self, needs_end: str = "") -> "Flow":
+        from trailmix.mixture.dynamics import Flow
+
+        if needs_end and not self._fitted.chains.grammar.end_state:
+            raise ValueError(f"{needs_end} needs a model fitted with end_state=True")
+        return Flow(self._fitted.chains)
+
+    def _start(self, grammar: Grammar) -> Fitted | None:
+        if self.init is None:
+            return None
+        if isinstance(self.init, MarkovMixture):
+            start = self.init._fitted
+        elif len(self.init) == 3:
+            weights, initial, transitions = self.init
+            start = self.from_parameters(weights, initial, transitions, grammar.states)._fitted
+        else:
+            raise ValueError("init must be (weights, initial, transitions) or a fitted model")
+        if start.chains.grammar.states != grammar.states:
+            raise ValueError("init must have the same states as the data, in the same order")
+        if len(start.weights) != self.n_clusters:
+            raise ValueError(
+                f"init has {len(start.weights)} clusters, but n_clusters is {self.n_clusters}"
+            )
+        return start
+
+    def _report(self, units: Units | None = None) -> None:
+        if units is not None:
+            units.report()
+        notes = [f"cluster {k} is empty" for k in self.search_.empty]
+        notes += [f"cluster {b} duplicates cluster {a}" for a, b in self.search_.duplicates]
+        if notes:
+            warnings.warn(f"{'; '.join(notes)}: the data supports fewer clusters", stacklevel=3)

@@ -1,0 +1,60 @@
+"""Simulating sequences from a fitted mixture."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trailmix.arguments import RandomState, generator, seed_from, whole_number
+from trailmix.mixture.fitted import Fitted
+from trailmix.mixture.units import Units
+from trailmix.runtime import require_memory
+from trailmix.sequences import Sequences
+
+_LONGEST = 10**9
+
+
+def sample(
+    fitted: Fitted,
+    n: int,
+    length: ArrayLike | None,
+    attributes: Mapping[str, ArrayLike] | None,
+    random_state: RandomState,
+    n_threads: int,
+) -> Sequences:
+    chains, grammar = fitted.chains, fitted.chains.grammar
+    n = whole_number("n", n, 0)
+    if length is None and not grammar.end_state:
+        raise ValueError("give a length; only a model with end_state=True knows when to stop")
+    lengths = np.asarray(_LONGEST if length is None else length)
+    if lengths.dtype.kind not in "iu" or lengths.shape not in ((), (n,)) or (lengths < 0).any():
+        raise ValueError(f"length must be one whole number of at least 0, or {n} of them")
+    mean_length = float(lengths.mean()) if lengths.size else 0.0
+    if grammar.end_state and mean_length > 1000:
+        from trailmix.mixture.dynamics import Flow
+
+        flow = Flow(chains)
+        expected = map(flow.expected_length, np.flatnonzero(fitted.weights).tolist())
+        mean_length = min(mean_length, max(expected))
+    require_memory(n * (48 + 12 * mean_length), f"sampling {n:,} sequences", "ask for fewer")
+
+    rng = generator(random_state)
+    if attributes is None:
+        clusters = rng.choice(chains.n_clusters, n, p=fitted.weights)
+    else:
+        blank = Sequences.from_codes(
+            np.zeros(0, int), np.zeros(n + 1, int), [], attributes=attributes
+        )
+        log_priors = fitted.log_priors(Units(blank, grammar))
+        clusters = np.argmax(log_priors + rng.gumbel(size=(n, chains.n_clusters)), axis=1)
+        attributes = blank.attributes
+    codes, offsets = chains.core.sample(
+        clusters.astype(np.int32), np.full(n, lengths, np.int64), seed_from(rng), n_threads
+    )
+    return Sequences.from_codes(
+        codes,
+        offsets,
+        grammar.observable,
+        users=np.arange(n) if fitted.by == "user" else None,
+        attributes={**(attributes or {}), "cluster": clusters},
+    )

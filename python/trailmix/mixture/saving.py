@@ -1,0 +1,93 @@
+"""A fitted mixture to and from an archive. docs/saving.md describes the format."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from trailmix.archive import Archive
+from trailmix.arguments import one_of, real_number, whole_number
+from trailmix.mixture.cells import END, Grammar, Tree
+from trailmix.mixture.chains import Chains, probabilities
+from trailmix.mixture.covariates import Design
+from trailmix.mixture.fitted import Fitted, Search
+from trailmix.mixture.settings import MAX_CLUSTERS
+from trailmix.sequences import Sequences
+
+
+def to_archive(params: dict[str, Any], fitted: Fitted) -> Archive:
+    chains = fitted.chains
+    arrays = {"weights": fitted.weights, "keys": chains.keys, "values": chains.values}
+    search = None
+    if fitted.search is not None:
+        search = asdict(fitted.search)
+        arrays |= {"trace": search.pop("trace"), "trials": search.pop("trials")}
+    if fitted.coefficients is not None:
+        arrays["coefficients"] = fitted.coefficients
+    header = {
+        "params": params,
+        **asdict(chains.grammar),
+        "by": fitted.by,
+        "smoothing": fitted.smoothing,
+        "n_free": fitted.n_free,
+        "covariates": fitted.design and fitted.design.levels,
+        "search": search,
+    }
+    return Archive("MarkovMixture", header, arrays)
+
+
+def _chains(archive: Archive, n_clusters: int) -> Chains:
+    header = archive.header
+    states = Sequences([], states=header["states"]).states
+    grammar = Grammar(
+        tuple(states),
+        whole_number("order", header["order"], 1, 30),
+        bool(header["end_state"]),
+    )
+    if grammar.end_state and states[-1] != END:
+        raise ValueError("its end state is missing")
+    keys = archive.array("keys", np.int64, None)
+    chains = Chains(grammar, keys, archive.array("values", np.float64, len(keys), n_clusters))
+    _ = chains.core  # checks each key
+    tree = chains.tree
+    if not np.array_equal(Tree.around(grammar, keys).keys, keys):
+        raise ValueError("some of its contexts have nothing to back off to")
+    if not ((chains.values >= 0) & (chains.values < 1e15)).all():
+        raise ValueError("it holds values that are not probabilities")
+    for values in chains.values.T:
+        backed_off = values[tree.starts] * (tree.unlisted(values[tree.parent]) - 1)
+        if not np.allclose(tree.row_sums(values) + backed_off, 1, atol=1e-3):
+            raise ValueError("its rows do not sum to one")
+    return chains
+
+
+def from_archive(archive: Archive) -> Fitted:
+    header = archive.header
+    weights = archive.array("weights", np.float64, None)
+    n_clusters = whole_number("the number of clusters", len(weights), 1, MAX_CLUSTERS)
+    design = coefficients = search = None
+    if header["covariates"] is not None:
+        levels = header["covariates"].items()
+        design = Design({name: v if v is None else [*map(str, v)] for name, v in levels})
+        coefficients = archive.array("coefficients", np.float64, 1 + len(design.terms), n_clusters)
+    if (saved := header["search"]) is not None:
+        search = Search(
+            float(saved["log_likelihood"]),
+            bool(saved["converged"]),
+            archive.array("trace", np.float64, None),
+            archive.array("trials", np.float64, None),
+            int(saved["n_best"]),
+            int(saved["n_passes"]),
+            [int(k) for k in saved["empty"]],
+            [(int(a), int(b)) for a, b in saved["duplicates"]],
+        )
+    return Fitted(
+        _chains(archive, n_clusters),
+        probabilities("weights", weights, n_clusters),
+        whole_number("n_free", header["n_free"], 0),
+        one_of("by", header["by"], ("sequence", "user")),
+        real_number("smoothing", header["smoothing"], 0),
+        design,
+        coefficients,
+        search,
+    )

@@ -1,0 +1,165 @@
+"""Choosing the number of clusters, and the order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trailmix.arguments import generator, one_of, whole_number
+from trailmix.estimator import progress_bar
+from trailmix.mixture.cells import Floats, Grammar
+from trailmix.mixture.fitted import Fitted, weighted_sum
+from trailmix.mixture.model import Data, MarkovMixture
+from trailmix.mixture.problem import LocalProblem
+from trailmix.mixture.settings import MAX_CLUSTERS, SMOOTHING, Settings
+from trailmix.mixture.units import Units
+from trailmix.sequences import Sequences, as_sequences
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FOLDS = 5
+_EVENTS_PER_PARAMETER = 10  # of a single chain; BIC's asymptotics mean little with fewer
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choice:
+    """The fits that were compared: ``models[i]`` is row i of ``table``."""
+
+    best: MarkovMixture
+    table: "pd.DataFrame"
+    models: list[MarkovMixture]
+    criterion: str
+    at_edge: bool  # the best is the largest K tried, or the smallest if that is above 1
+    reason: str
+
+    def __repr__(self) -> str:
+        return f"{self.table.to_string(index=False, float_format='{:.2f}'.format)}\n{self.reason}"
+
+
+def _whole_numbers(name: str, values: int | Iterable[int], high: int) -> list[int]:
+    listed = (
+        values if isinstance(values, Iterable) and not isinstance(values, Integral) else [values]
+    )
+    if not (numbers := {whole_number(name, value, 1, high) for value in listed}):
+        raise ValueError(f"{name} is empty; give at least one number")
+    return sorted(numbers)
+
+
+def _ladder(problem: LocalProblem, sizes: list[int]) -> Iterator[Fitted]:
+    """Fit each size in turn. The search also starts from the fit before, with clusters to fill."""
+    starts: list[Floats] = []
+    for size in sizes:
+        starts = [np.pad(counts, [(0, 0), (0, size - counts.shape[1])]) for counts in starts]
+        outcome = problem.solve(size, starts)
+        starts = [outcome["counts"]] if problem.settings.search else []
+        yield problem.fitted(outcome)
+
+
+def _folds(sequences: Sequences, n_folds: int, seed: int) -> Iterator[tuple[Sequences, Sequences]]:
+    """By user where there are several."""
+    group = np.arange(len(sequences))
+    if sequences.users is not None and len((found := sequences.user_index())[0]) > 1:
+        group = found[1]
+    fold = generator(seed).permutation(group.max() + 1)[group] % n_folds
+    for held_out in np.unique(fold):
+        yield sequences[fold != held_out], sequences[fold == held_out]
+
+
+def _held_out(
+    train: Sequences, test: Sequences, grammar: Grammar, sizes: list[int], settings: Settings
+) -> list[float]:
+    # Unsmoothed, one new transition would decide everything. Folds need less effort than the fit.
+    settings = replace(
+        settings, smoothing=settings.smoothing or SMOOTHING, n_init=-(-settings.n_init // 4)
+    )
+    units = Units(test, grammar, settings.by)
+    return [
+        weighted_sum(units.last(fitted.forward(units, settings.n_threads, False)[1]), units.weights)
+        for fitted in _ladder(LocalProblem(Units(train, grammar, settings.by), settings), sizes)
+    ]
+
+
+def _simplest_near_best(scores: Floats, n_parameters: Floats) -> int:
+    """The one-standard-error rule on (models, folds) scores, paired by fold."""
+    shortfall = scores[scores.sum(axis=1).argmax()] - scores
+    near = shortfall.mean(axis=1) <= shortfall.std(axis=1, ddof=1) / np.sqrt(scores.shape[1])
+    return int(np.where(near, n_parameters, np.inf).argmin())
+
+
+def select_clusters(
+    sequences: Data,
+    n_clusters: Iterable[int] = range(1, 9),
+    *,
+    order: int | Iterable[int] = 1,
+    criterion: str = "auto",
+    cv: int | bool | None = None,
+    **params: Any,
+) -> Choice:
+    """Fit each number of clusters, at each order, and choose one.
+
+    Args:
+        criterion: ``"bic"``, ``"aic"``, ``"icl"`` or ``"cv"``. ``"auto"`` is BIC, unless a chain
+            has fewer than ten events for each parameter; then it is cross-validation.
+        cv: Add the likelihood cross-validated by user, over this many folds (True: five).
+        params: Any other arguments of ``MarkovMixture``.
+    """
+    import pandas as pd
+
+    sequences = as_sequences(sequences)
+    sizes = _whole_numbers("n_clusters", n_clusters, MAX_CLUSTERS)
+    orders = _whole_numbers("order", order, 30)
+    one_of("criterion", criterion, ("auto", "bic", "aic", "icl", "cv"))
+    n_folds = _FOLDS if cv is None or isinstance(cv, bool) else whole_number("cv", cv, 2)
+    if params.get("init") is not None:
+        raise ValueError("init fixes the number of clusters, so select_clusters cannot take it")
+    asked = Settings.of(MarkovMixture(**params).get_params())
+    settings = replace(asked, progress=False)
+    grammars = [Grammar.of(sequences.states, m, settings.end_state) for m in orders]
+
+    models, rows, events_each = [], [], np.inf
+    with progress_bar("fitting", asked.progress) as report:
+        for grammar in grammars:
+            units = Units(sequences, grammar, settings.by)
+            problem = LocalProblem(units, settings)
+            events_each = min(events_each, problem.pooled.sum() / max(problem.n_free, 1))
+            for size, fitted in zip(sizes, _ladder(problem, sizes), strict=True):
+                models.append(MarkovMixture(size, order=grammar.order, **params)._holding(fitted))
+                criteria = asdict(fitted.criteria(units, settings.n_threads))
+                rows.append({"n_clusters": size, "order": grammar.order, **criteria})
+                report(len(rows) / len(sizes) / len(orders), f"{size} clusters")
+    units.report()
+    table = pd.DataFrame(rows)
+
+    why = ""
+    if criterion == "auto":
+        too_rich = events_each < _EVENTS_PER_PARAMETER and len(units.weights) >= _FOLDS
+        criterion = "cv" if too_rich else "bic"
+        why = f" ({events_each:.1f} events a parameter are too few for BIC)" if too_rich else ""
+    if cv or criterion == "cv":
+        if len(units.weights) < 2:
+            raise ValueError("cross-validation needs at least two sequences, or two users")
+        folds: list[list[float]] = []
+        with progress_bar("cross-validating", asked.progress) as report:
+            for train, test in _folds(sequences, n_folds, settings.seed):
+                folds.append(
+                    [s for g in grammars for s in _held_out(train, test, g, sizes, settings)]
+                )
+                report(len(folds) / n_folds, f"fold {len(folds)}")
+        scores = np.array(folds).T
+        table["cv_log_likelihood"] = scores.sum(axis=1)
+
+    if criterion == "cv":
+        best = _simplest_near_best(scores, table["n_parameters"].to_numpy(float))
+    else:
+        best = int(table[criterion].to_numpy().argmin())
+    table["best"] = np.arange(len(table)) == best
+    size = models[best].n_clusters
+    at_edge = len(sizes) > 1 and (size == sizes[-1] or size == sizes[0] > 1)
+    reason = f"Best by {'cross-validation' if criterion == 'cv' else criterion.upper()}{why}: "
+    reason += f"{size} cluster{'s' * (size > 1)}"
+    reason += f" of order {models[best].order}." if len(orders) > 1 else "."
+    reason += " That is at the edge of the range tried, so try a wider one." * at_edge
+    return Choice(models[best], table, models, criterion, at_edge, reason)

@@ -1,0 +1,64 @@
+"""The estimator's arguments, checked."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from trailmix.arguments import one_of, real_number, seed_from, whole_number
+from trailmix.runtime import resolve_threads
+from trailmix.sequences import Label
+
+MAX_CLUSTERS = 1000
+SMOOTHING = 0.5
+SEARCH_STARTS = 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    n_clusters: int
+    smoothing: float
+    search: bool
+    n_init: int
+    max_iter: int
+    tol: float
+    time_limit: float
+    order: int
+    end_state: bool
+    by: str
+    covariates: list[str]
+    forbidden: list[tuple[Label, Label]]
+    n_threads: int
+    seed: int
+    progress: bool | None
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any]) -> Self:
+        search = one_of("method", params["method"], ("search", "em")) == "search"
+        n_init, limit = params["n_init"], params["time_limit"]
+        if n_init is None:
+            n_init = SEARCH_STARTS if search else 1
+        covariates, forbidden = params["covariates"], params["forbidden"]
+        covariates = [covariates] if isinstance(covariates, str) else covariates
+        forbidden = [] if forbidden is None else list(forbidden)
+        for pair in forbidden:
+            if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+                raise ValueError(f"forbidden must list (from, to) pairs, but holds {pair!r}")
+        only_scores = params["init"] is not None and not search
+        return cls(
+            n_clusters=whole_number("n_clusters", params["n_clusters"], 1, MAX_CLUSTERS),
+            smoothing=real_number("smoothing", params["smoothing"], 0, 10**9),
+            search=search,
+            n_init=whole_number("n_init", n_init, 1, 100_000),
+            max_iter=whole_number("max_iter", params["max_iter"], 0 if only_scores else 1, 2**62),
+            tol=real_number("tol", params["tol"], 0),
+            time_limit=math.inf if limit is None else real_number("time_limit", limit, 0),
+            order=whole_number("order", params["order"], 1),
+            end_state=bool(one_of("end_state", params["end_state"], (False, True))),
+            by=one_of("by", params["by"], ("sequence", "user")),
+            covariates=[] if covariates is None else list(covariates),
+            forbidden=[(a, b) for a, b in forbidden],
+            n_threads=resolve_threads(params["n_threads"]),
+            seed=seed_from(params["random_state"]),
+            progress=params["progress"],
+        )

@@ -1,0 +1,96 @@
+"""Sequences in a model's alphabet, grouped into the units that it clusters."""
+
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trailmix import _core
+from trailmix.mixture.cells import Floats, Grammar, Indices
+from trailmix.sequences import GAP, Sequences
+
+
+class Units:
+    """With ``by="user"``, ``sequences`` is reordered so that each user's stand together."""
+
+    def __init__(self, sequences: Sequences, grammar: Grammar, by: str = "sequence") -> None:
+        self.grammar = grammar
+        self.by_user = by == "user"
+        self.runs: Indices = np.zeros(0, np.int64)
+        self._order: Indices | None = None
+        if self.by_user:
+            _, user = sequences.user_index()
+            self.runs = np.append(0, np.cumsum(np.bincount(user)))
+            if (np.diff(user) < 0).any():
+                self._order = np.argsort(user, kind="stable")
+                sequences = sequences[self._order]
+        self.sequences = sequences
+        self.codes, self.n_unknown = sequences.codes_for(grammar.observable)
+        self.core = _core.Units(self.codes, sequences.offsets, len(grammar.observable), self.runs)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.one_each(self.sequences.weights, "weights")
+
+    def one_each(self, values: NDArray[Any], name: str) -> NDArray[Any]:
+        """From a value for each sequence to one for each unit."""
+        if not self.by_user:
+            return values
+        first: NDArray[Any] = values[self.runs[:-1]]
+        if len(differing := np.argwhere(self.for_sequences(first) != values)):
+            assert self.sequences.users is not None
+            user = self.sequences.users[differing[:1, 0]].tolist()[0]
+            raise ValueError(
+                f"by='user' needs one value of {name} for each user, but user {user!r} has several"
+            )
+        return first
+
+    def last(self, values: Floats) -> Floats:
+        """The value of each unit's last sequence."""
+        return values[self.runs[1:] - 1] if self.by_user else values
+
+    def for_sequences(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value for each unit to one for each sequence."""
+        return np.repeat(values, np.diff(self.runs), axis=0) if self.by_user else values
+
+    def before(self, values: Floats, at_first: float) -> Floats:
+        """The value of the user's sequence before each one."""
+        earlier = np.roll(values, 1, axis=0)
+        earlier[self.runs[:-1]] = at_first
+        return earlier
+
+    def as_given(self, values: Floats) -> Floats:
+        """From the order of ``sequences`` back to the caller's."""
+        if self._order is None:
+            return values
+        restored = np.empty_like(values)
+        restored[self._order] = values
+        return restored
+
+    def n_unscored(self) -> int:
+        """Sequences with no start, no transition and no end to score."""
+        offsets = self.sequences.offsets
+        filled = offsets[1:] > offsets[:-1]
+        if self.codes.min(initial=0) > GAP:
+            return len(filled) - np.count_nonzero(filled)
+        known = self.codes != GAP
+        scored = known & np.roll(known, 1)
+        scored[offsets[:-1][filled]] = known[offsets[:-1][filled]]
+        if self.grammar.end_state:
+            scored[offsets[1:][filled] - 1] |= known[offsets[1:][filled] - 1]
+        return len(filled) - np.count_nonzero(np.logical_or.reduceat(scored, offsets[:-1][filled]))
+
+    def report(self, unscored: bool = True) -> None:
+        """Warn of what the model cannot use."""
+        notes = []
+        if self.n_unknown:
+            notes.append(
+                f"{self.n_unknown:,} events have states that the model does not know, "
+                "and are treated as gaps"
+            )
+        if unscored and (n := self.n_unscored()):
+            notes.append(f"{n:,} sequences have nothing to score, so they keep the prior")
+        if notes:
+            warnings.warn("; ".join(notes), stacklevel=4)
