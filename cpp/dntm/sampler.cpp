@@ -1,0 +1,188 @@
+#include "dntm/sampler.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+#include "runtime/parallel.hpp"
+#include "runtime/random.hpp"
+
+namespace trailmix::dntm {
+namespace {
+
+// Spins for about as long as a block takes, then sleeps: on a busy machine, the thread that we are
+// waiting for may need this core.
+void wait_until(const std::atomic<int>& stages_done, int stage) {
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  for (int done = stages_done; done < stage; done = stages_done) {
+    if (std::chrono::steady_clock::now() > give_up) stages_done.wait(done);
+  }
+}
+
+bool all_in_range(const std::vector<double>& priors) {
+  return std::ranges::all_of(priors, [](double x) { return x >= kMinPrior && x <= kMaxPrior; });
+}
+
+}  // namespace
+
+Sampler::Sampler(const NgramIndex& index, Priors priors, std::uint64_t seed, int n_threads)
+    : index_(&index),
+      kernels_(&sweep_kernels()),
+      seed_(seed),
+      n_topics_(static_cast<int>(std::min<Index>(std::ssize(priors.alpha), kMaxTopics))),
+      n_threads_(std::min(resolve_threads(n_threads), index_->n_groups)) {
+  require(n_topics_ >= 1, "there must be a topic");
+  const Index width = counts_.width = kernels_->width(n_topics_);
+  counts_.documents.resize(index_->n_documents() * width);
+  counts_.firsts.resize(index_->n_labels * width);
+  counts_.pairs.resize(index_->n_rows() * width);
+  counts_.totals.resize(width);
+  const AlignedVector<float> row(width);
+  workspaces_.resize(index_->n_groups,
+                     {counts_.totals, row, row, AlignedVector<float>(kBatch * width)});
+  start_at_random();
+  set_priors(std::move(priors));
+}
+
+void Sampler::start_at_random() {
+  const NgramIndex& index = *index_;
+  const Index width = counts_.width;
+  Random random(seed_);
+  topics_.resize(index.size());
+  for (Index i = 0; i < index.size(); ++i) {
+    const Index k = topics_[i] = static_cast<Topic>(random.below(n_topics_));
+    const Code* record = index.record(i);
+    ++counts_.documents[(record[0] * width) + k];
+    ++counts_.firsts[(record[1] * width) + k];
+    ++counts_.totals[k];
+    for (int j = 0; j < index.n_distances(); ++j) ++counts_.pairs[(record[2 + j] * width) + k];
+  }
+  std::fill_n(counts_.pairs.begin(), index.n_distances() * width, 0);
+}
+
+void Sampler::set_priors(Priors priors) {
+  require(std::ssize(priors.alpha) == n_topics_ && std::ssize(priors.beta) == index_->ngram,
+          "there must be an alpha for each topic and a beta for each label of an n-gram");
+  require(all_in_range(priors.alpha) && all_in_range(priors.beta), "a prior is out of range");
+  priors_ = std::move(priors);
+  const Index width = counts_.width;
+  const auto to_float = [](double x) { return static_cast<float>(x); };
+  alpha_.resize(width);
+  beta_.resize(index_->ngram);
+  std::ranges::transform(priors_.alpha, alpha_.begin(), to_float);
+  std::ranges::transform(priors_.beta, beta_.begin(), to_float);
+  if (index_->ngram == 1) return;
+
+  pair_weights_.resize(counts_.pairs.size());
+  const int n_threads = threads_for_cells(pair_weights_.size(), n_threads_);
+  parallel_ranges(index_->n_rows(), 4096, n_threads, [&](Index begin, Index end) {
+    for (Index row = begin; row < end; ++row) {
+      const float beta = beta_[1 + index_->row_distance[row]];
+      for (Index cell = row * width; cell < (row + 1) * width; ++cell) {
+        pair_weights_[cell] = static_cast<float>(counts_.pairs[cell]) + beta;
+      }
+    }
+  });
+  tabulate_offsets();
+  if (priors_.joint) return;
+  context_scales_.resize(counts_.firsts.size());
+  std::ranges::transform(counts_.firsts, context_scales_.begin(),
+                         [t = tables()](Code count) { return t.context_scale(count); });
+}
+
+// offset(c) tends to the mean of the masses. The table ends where its last entry will do, or where
+// no count can reach.
+void Sampler::tabulate_offsets() {
+  const int n = index_->n_distances();
+  std::vector<double> masses(priors_.beta.begin() + 1, priors_.beta.end());
+  double mean = 0;
+  for (double& mass : masses) mean += (mass *= priors_.outcomes(index_->n_labels)) / n;
+  const Index largest = priors_.joint ? index_->size() : std::ranges::max(index_->label_sizes);
+  offsets_.clear();
+  for (Index c = 0; c <= largest; ++c) {
+    const double centre = static_cast<double>(c) + mean;
+    double log_ratio = 0;
+    double ratio = 1;
+    for (const double mass : masses) {
+      ratio *= (static_cast<double>(c) + mass) / centre;
+      if (ratio < 1e-200) log_ratio += std::log(std::exchange(ratio, 1));
+    }
+    log_ratio += std::log(ratio);
+    offsets_.push_back(static_cast<float>(mean + (centre * std::expm1(log_ratio / n))));
+    if (log_ratio > -1e-6) break;
+  }
+}
+
+Tables Sampler::tables() {
+  Tables t{};
+  t.n_topics = n_topics_;
+  t.n_distances = index_->n_distances();
+  t.width = counts_.width;
+  t.joint = priors_.joint;
+  t.alpha = alpha_.data();
+  t.beta = beta_.data();
+  t.first_mass = static_cast<float>(index_->n_labels * priors_.beta[0]);
+  t.offsets = offsets_.data();
+  t.last_offset = static_cast<Code>(offsets_.size()) - 1;
+  t.documents = counts_.documents.data();
+  t.firsts = counts_.firsts.data();
+  t.pairs = counts_.pairs.data();
+  t.pair_weights = pair_weights_.data();
+  t.context_scales = context_scales_.data();
+  return t;
+}
+
+void Sampler::run_block(Index stage, int group) {
+  Workspace& mine = workspaces_[group];
+  std::ranges::copy(counts_.totals, mine.totals.begin());
+  Tables t = tables();
+  t.totals = mine.totals.data();
+  t.total_scales = mine.total_scales.data();
+  t.scratch = mine.scratch.data();
+  if (t.joint) t.context_scales = mine.context_scales.data();
+  for (int k = 0; k < n_topics_; ++k) {
+    t.total_scales[k] = t.total_scale(t.totals[k]);
+    if (t.joint && t.n_distances > 0) t.context_scales[k] = t.context_scale(t.totals[k]);
+  }
+
+  const Index n_groups = index_->n_groups;
+  const Index block = (group * n_groups) + ((group + stage) % n_groups);
+  const Index begin = index_->block_starts[block];
+  const Run run{index_->record(begin), topics_.data() + begin,
+                index_->block_starts[block + 1] - begin, Random(seed_, stage + 1, group).bits()};
+  mine.n_moves += (n_groups == 1 ? kernels_->exact : kernels_->batched)(t, run);
+}
+
+void Sampler::merge_totals() {
+  for (int k = 0; k < n_topics_; ++k) {
+    Code change = 0;
+    for (const Workspace& workspace : workspaces_)
+      change += workspace.totals[k] - counts_.totals[k];
+    counts_.totals[k] += change;
+  }
+}
+
+// One parallel loop covers all the stages, so a thread that holds no block delays nobody.
+Index Sampler::run_stages(Index n_stages) {
+  require(n_stages >= 0 && n_stages <= 1'000'000, "n_stages is out of range");
+  const int n_groups = index_->n_groups;
+  std::atomic<int> stages_done{0};
+  std::atomic<Index> blocks_done{0};
+  parallel_for(n_stages * n_groups, n_threads_, [&](Index task, int /*thread*/) {
+    const auto stage = static_cast<int>(task / n_groups);
+    wait_until(stages_done, stage);
+    run_block(stages_done_ + stage, static_cast<int>(task % n_groups));
+    if (++blocks_done % n_groups != 0) return;
+    merge_totals();
+    ++stages_done;
+    stages_done.notify_all();
+  });
+  stages_done_ += n_stages;
+  Index n_moves = 0;
+  for (Workspace& workspace : workspaces_) n_moves += std::exchange(workspace.n_moves, 0);
+  return n_moves;
+}
+
+}  // namespace trailmix::dntm

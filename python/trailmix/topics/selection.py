@@ -1,0 +1,76 @@
+"""Choosing the number of topics by held-out probability."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trailmix.arguments import RandomState, seed_from, whole_number
+from trailmix.sequences import as_sequences
+from trailmix.topics.layout import Layout
+from trailmix.topics.model import DNTM, Data, count_labels
+from trailmix.topics.parameters import MAX_TOPICS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class TopicChoice:
+    """``best`` is fitted to all the data. ``table`` has a row for each number of topics."""
+
+    best: DNTM
+    table: "pd.DataFrame"
+
+    def __repr__(self) -> str:
+        return f"{self.best.n_topics} topics chosen\n{self.table.round(4)}"
+
+
+def select_topics(
+    sequences: Data,
+    n_topics: Iterable[int] = (1, 2, 5, 10, 20, 40),
+    *,
+    test_size: float = 0.2,
+    random_state: RandomState = None,
+    **options: Any,
+) -> TopicChoice:
+    """Compare numbers of topics on held-out users, or sequences where there are no users.
+
+    The table gives each ``score``, how far it is ``behind`` the highest, and the standard ``error``
+    of that difference. The fewest topics within one error of the highest are ``chosen``.
+    Other options go to ``DNTM``.
+    """
+    import pandas as pd
+
+    if not isinstance(n_topics, Iterable):
+        raise ValueError(
+            f"n_topics must list the numbers to try, such as [5, 10], not {n_topics!r}"
+        )
+    sizes = sorted({whole_number("n_topics", k, 1, MAX_TOPICS) for k in n_topics})
+    if not sizes:
+        raise ValueError("n_topics must list at least one number of topics")
+    sequences, seed = as_sequences(sequences), seed_from(random_state)
+    train, test = sequences.split(test_size=test_size, random_state=seed)
+    model = DNTM(random_state=seed, **options)
+    model.bands = Layout.of(sequences, model.ngram, model.stride, model.bands).bands
+
+    units = np.arange(len(test)) if test.users is None else test.user_index()[1]
+    labels = np.bincount(units, test.weights * count_labels(test))
+    if not labels.any():
+        raise ValueError("the held-out sequences hold no state; raise test_size")
+    fits = (model.set_params(n_topics=k).fit(train) for k in sizes)
+    totals = np.array([np.bincount(units, test.weights * fit.score_samples(test)) for fit in fits])
+
+    scores = totals.sum(axis=1) / labels.sum()
+    behind = scores.max() - scores
+    # The standard error of a ratio of sums, over the held-out units.
+    residuals = totals[scores.argmax()] - totals - np.outer(behind, labels)
+    n = len(labels)
+    errors = np.sqrt((residuals**2).sum(axis=1) * n / max(n - 1, 1)) / labels.sum()
+    chosen = sizes[np.argmax(behind <= errors)]
+    table = pd.DataFrame(
+        {"score": scores, "behind": behind, "error": errors, "chosen": np.equal(sizes, chosen)},
+        index=pd.Index(sizes, name="n_topics"),
+    )
+    return TopicChoice(model.set_params(n_topics=chosen).fit(sequences), table)
