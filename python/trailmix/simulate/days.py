@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 SLOT_MINUTES = 30
 SLOTS = 24 * 60 // SLOT_MINUTES
-FIRST_DAY = np.datetime64("2024-04-01")  # a Monday; no clock changes in spring after it
+FIRST_DAY = np.datetime64("2024-04-01")  # a Monday
 
 # Each routine: the hour at which each stay starts, and how likely it is on weekdays and weekends.
 _ROUTINES: dict[str, tuple[dict[float, str], tuple[float, float]]] = {
     "office day": (
-        {0: "home", 8: "transit", 9: "office", 12.5: "cafe", 13.5: "office", 17.5: "gym", 19: "home"},
+        {0: "home", 8: "transit", 9: "office", 12: "cafe", 13: "office", 17: "gym", 19: "home"},
         (1.0, 0.02),
     ),
     "night shift": (

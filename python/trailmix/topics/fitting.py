@@ -56,5 +56,5 @@ def _copies(sequences: Sequences) -> NDArray[np.int64]:
         )
     if not weights.any():
         raise ValueError("there is nothing to fit: every weight is 0")
-    require_room(weights @ np.maximum(sequences.lengths, 1))
+    require_room(float(weights @ np.maximum(sequences.lengths, 1)))
     return weights.astype(np.int64)

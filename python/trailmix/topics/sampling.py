@@ -46,13 +46,15 @@ class _Urns:
         self.edges = np.concatenate([[0.0], np.cumsum(weights)])
 
     def mass(self, begin: NDArray[np.int64], end: NDArray[np.int64]) -> Floats:
-        return self.edges[end] - self.edges[begin]
+        mass: Floats = self.edges[end] - self.edges[begin]
+        return mass
 
     def draw(
         self, begin: NDArray[np.int64], end: NDArray[np.int64], random: "np.random.Generator"
     ) -> NDArray[np.int64]:
         points = self.edges[begin] + random.random(len(begin)) * self.mass(begin, end)
-        return np.minimum(np.searchsorted(self.edges, points, side="right"), end) - 1
+        after: NDArray[np.int64] = np.minimum(np.searchsorted(self.edges, points, "right"), end)
+        return after - 1
 
 
 class _LaterStates:
