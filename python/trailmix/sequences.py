@@ -2,14 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Label: TypeAlias = str | int
-GAP = -1
+from trailmix import sequence_checks as checks
+from trailmix.arguments import RandomState, generator, one_of, real_number, whole_number
+from trailmix.labels import GAP as GAP
+from trailmix.labels import Label as Label
+from trailmix.labels import code_table, encode, label_array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Attributes: TypeAlias = "Mapping[str, ArrayLike] | pd.DataFrame"
+Selection: TypeAlias = "slice | Sequence[int] | NDArray[Any] | pd.Series[Any]"
+_STATES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -21,7 +30,13 @@ class DayClock:
 
 
 class Sequences:
-    """Sequences of labels, held as integer codes into ``states``; a gap has code -1."""
+    """Sequences of labels, held as integer codes into ``states``; a gap has code -1.
+
+    Labels are strings or integers. None, NaN and "" are gaps, which no transition crosses.
+    ``states`` fixes the alphabet and its order. ``users``, ``weights`` and each column of
+    ``attributes`` have one value a sequence. ``left_out`` counts what a reader or a filter
+    dropped, by reason. The arrays are read-only; methods return new objects.
+    """
 
     codes: NDArray[np.int32]
     offsets: NDArray[np.int64]
@@ -38,16 +53,19 @@ class Sequences:
         states: Sequence[Label] | None = None,
         users: ArrayLike | None = None,
         weights: ArrayLike | None = None,
-        attributes: Mapping[str, ArrayLike] | None = None,
+        attributes: "Attributes | None" = None,
     ) -> None:
-        rows = [list(row) for row in sequences]
-        flat = list(chain.from_iterable(rows))
-        if states is None:
-            states = sorted({label for label in flat if label is not None})
-        code_of: dict[Label | None, int] = {None: GAP} | {s: i for i, s in enumerate(states)}
-        codes = np.fromiter(map(code_of.__getitem__, flat), np.int32, len(flat))
-        offsets = np.cumsum([0, *map(len, rows)])
-        vars(self).update(vars(self.from_codes(codes, offsets, states, users, weights, attributes)))
+        labels, offsets = checks.flattened(sequences)
+        codes, found = encode(labels, "labels")
+        if states is not None:
+            states = checks.checked_states(states)
+            table = code_table(found, states)
+            if (unknown := np.flatnonzero(table[:-1] == GAP)).size:
+                raise ValueError(
+                    f"the label {found[unknown[0]]!r} is not in states; add it, or leave states out"
+                )
+            codes, found = table[codes], states
+        self.__setstate__(vars(self.from_codes(codes, offsets, found, users, weights, attributes)))
 
     @classmethod
     def from_codes(
@@ -57,22 +75,37 @@ class Sequences:
         states: Sequence[Label],
         users: ArrayLike | None = None,
         weights: ArrayLike | None = None,
-        attributes: Mapping[str, ArrayLike] | None = None,
+        attributes: "Attributes | None" = None,
         *,
         clock: DayClock | None = None,
         left_out: Mapping[str, int] | None = None,
     ) -> Self:
-        """Sequence i is ``codes[offsets[i]:offsets[i + 1]]``."""
-        self = cls.__new__(cls)
-        self.codes = np.ascontiguousarray(codes, np.int32)
-        self.offsets = np.ascontiguousarray(offsets, np.int64)
-        self.states = list(states)
-        self.users = None if users is None else np.asarray(users)
-        self.weights = np.ones(len(self)) if weights is None else np.array(weights, np.float64)
-        self.attributes = {name: np.asarray(v) for name, v in (attributes or {}).items()}
-        self.clock = clock
-        self.left_out = dict(left_out or {})
-        return self
+        """Sequence i is ``codes[offsets[i]:offsets[i + 1]]``. The arrays are copied."""
+        states = checks.checked_states(states)
+        codes = checks.checked_codes(codes, len(states))
+        offsets = checks.checked_offsets(offsets, len(codes))
+        count = len(offsets) - 1
+        return cls.__new__(cls)._with(
+            codes=codes,
+            offsets=offsets,
+            states=states,
+            users=None if users is None else checks.checked_users(users, count),
+            weights=np.ones(count) if weights is None else checks.checked_weights(weights, count),
+            attributes={} if attributes is None else checks.checked_attributes(attributes, count),
+            clock=clock,
+            left_out={reason: int(n) for reason, n in (left_out or {}).items() if n},
+        )
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        for name, value in fields.items():
+            setattr(self, name, checks.read_only(value) if isinstance(value, np.ndarray) else value)
+        self.states = list(self.states)
+        self.attributes = {name: checks.read_only(v) for name, v in self.attributes.items()}
+
+    def _with(self, **changes: Any) -> Self:
+        other = object.__new__(type(self))
+        other.__setstate__(vars(self) | changes)
+        return other
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -80,35 +113,96 @@ class Sequences:
     def __iter__(self) -> Iterator[list[Label | None]]:
         return (self[i] for i in range(len(self)))
 
-    def __getitem__(self, which: Any) -> Any:
+    @overload
+    def __getitem__(self, which: int | np.integer[Any]) -> list[Label | None]: ...
+    @overload
+    def __getitem__(self, which: Selection) -> Self: ...
+    def __getitem__(self, which: "int | np.integer[Any] | Selection") -> list[Label | None] | Self:
+        """One sequence's labels, or the sequences that a slice, a mask or positions pick."""
         if isinstance(which, int | np.integer):
-            i = range(len(self))[which]
+            if not -len(self) <= which < len(self):
+                raise IndexError(f"there is no sequence {which}: there are {len(self):,}")
+            i = int(which) % len(self)
             codes = self.codes[self.offsets[i] : self.offsets[i + 1]]
             return [None if code == GAP else self.states[code] for code in codes.tolist()]
-        rows = np.arange(len(self))[which]
-        lengths = self.lengths[rows]
+        if isinstance(which, slice):
+            return self._take(np.arange(*which.indices(len(self))))
+        picks = np.asarray(which)
+        if picks.ndim != 1 or (picks.size and picks.dtype.kind not in "biu"):
+            raise IndexError(
+                f"pick sequences by a position, a slice, a mask or positions, not {which!r:.60}"
+            )
+        return self._take(np.arange(len(self))[picks if picks.size else []])
+
+    def _take(self, rows: NDArray[np.int64]) -> Self:
+        all_lengths = self.lengths
+        lengths = all_lengths[rows]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
-        events = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
-        return self.from_codes(
-            self.codes[events],
-            offsets,
-            self.states,
-            None if self.users is None else self.users[rows],
-            self.weights[rows],
-            {name: values[rows] for name, values in self.attributes.items()},
-            clock=self.clock,
+        if (rows[1:] > rows[:-1]).all():  # a mask takes a byte an event, and positions eight
+            chosen = np.zeros(len(self), bool)
+            chosen[rows] = True
+            events = np.repeat(chosen, all_lengths)
+        else:
+            events = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return self._with(
+            codes=self.codes[events],
+            offsets=offsets,
+            users=None if self.users is None else self.users[rows],
+            weights=self.weights[rows],
+            attributes={name: values[rows] for name, values in self.attributes.items()},
+            left_out={},
         )
+
+    def _without(self, dropped: Mapping[str, NDArray[np.bool_]]) -> Self:
+        """Drop sequences, and count each under the first reason that applies to it."""
+        keep, left_out = np.ones(len(self), bool), dict(self.left_out)
+        for reason, mask in dropped.items():
+            if count := int(np.count_nonzero(mask & keep)):
+                left_out[reason] = left_out.get(reason, 0) + count
+                keep &= ~mask
+        return self[keep]._with(left_out=left_out)
+
+    def __repr__(self) -> str:
+        gaps = int(np.count_nonzero(self.codes == GAP))
+        sizes = {"sequence": len(self), "event": len(self.codes) - gaps, "state": len(self.states)}
+        if gaps:
+            sizes["gap"] = gaps
+        if self.users is not None:
+            sizes["user"] = len(set(self.users.tolist()))
+        counts = (f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in sizes.items())
+        shown = ", ".join(f"{state!r:.40}" for state in self.states[:_STATES_SHOWN])
+        more = ", ..." if len(self.states) > _STATES_SHOWN else ""
+        lines = [f"Sequences: {', '.join(counts)}", f"states: {shown}{more}"]
+        if self.clock:
+            hour, minute = divmod(round(self.clock.start), 60)
+            lines.append(f"days from {hour:02}:{minute:02}, in slots of {self.clock.slot:g} min")
+        elif len(self):
+            low, middle, high = np.percentile(self.lengths, [0, 50, 100])
+            lines.append(f"lengths: {low:,.0f} to {high:,.0f}, median {middle:,.0f}")
+        if (self.weights != 1).any():
+            lines.append(f"weights: {self.weights.sum():,.1f} in all")
+        if self.attributes:
+            lines.append(f"attributes: {', '.join(self.attributes)}")
+        lines += [f"left out: {count:,} {reason}" for reason, count in self.left_out.items()]
+        return "\n  ".join(lines)
 
     @property
     def lengths(self) -> NDArray[np.int64]:
         """Steps in each sequence, gaps included."""
         return np.diff(self.offsets)
 
+    @property
+    def event_counts(self) -> NDArray[np.int64]:
+        """Steps in each sequence that are not gaps."""
+        gaps_before = np.searchsorted(np.flatnonzero(self.codes == GAP), self.offsets)
+        return np.diff(self.offsets - gaps_before)
+
     def user_index(self) -> tuple[NDArray[Any], NDArray[np.int64]]:
         """The distinct users, and each sequence's position among them."""
         if self.users is None:
             raise ValueError("these sequences have no users; pass users=, or user= to the reader")
-        return np.unique(self.users, return_inverse=True)
+        codes, users = encode(self.users, "users")
+        return label_array(users), codes.astype(np.int64)
 
     def codes_for(self, states: Sequence[Label]) -> tuple[NDArray[np.int32], int]:
         """The codes in another alphabet, matched by label, and how many events it lacks.
@@ -117,10 +211,77 @@ class Sequences:
         """
         if list(states) == self.states:
             return self.codes, 0
-        code_of = {label: code for code, label in enumerate(states)}
-        table = np.array([*(code_of.get(label, GAP) for label in self.states), GAP], np.int32)
-        codes = table[self.codes]
+        codes = code_table(self.states, states)[self.codes]
         return codes, int(np.count_nonzero(codes == GAP) - np.count_nonzero(self.codes == GAP))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row a step: sequence, user, step, state (missing at a gap), weight, attributes.
+
+        ``user`` and ``weight`` appear where there are any. An attribute that has the name of one
+        of these columns gets an underscore after it.
+        """
+        import pandas as pd
+
+        owner = np.repeat(np.arange(len(self)), self.lengths)
+        columns: dict[str, Any] = {"sequence": owner}
+        if self.users is not None:
+            columns["user"] = self.users[owner]
+        columns["step"] = np.arange(len(owner)) - self.offsets[owner]
+        columns["state"] = pd.Categorical.from_codes(self.codes, pd.Index(self.states))
+        if (self.weights != 1).any():
+            columns["weight"] = self.weights[owner]
+        for name, values in self.attributes.items():
+            while name in columns:
+                name += "_"
+            columns[name] = values[owner]
+        return pd.DataFrame(columns)
+
+    def filter(self, min_length: int = 0, min_user_events: int = 0) -> Self:
+        """Drop users with too few events in all, then sequences with too few. Gaps don't count."""
+        events, dropped = self.event_counts, {}
+        if whole_number("min_user_events", min_user_events, 0):
+            user = self.user_index()[1]
+            reason = f"sequences of users with fewer than {min_user_events:,} events"
+            dropped[reason] = np.bincount(user, events)[user] < min_user_events
+        too_short = events < whole_number("min_length", min_length, 0)
+        dropped[f"sequences of fewer than {min_length:,} events"] = too_short
+        return self._without(dropped)
+
+    def balance_users(
+        self, method: Literal["weight", "sample"] = "weight", random_state: RandomState = None
+    ) -> Self:
+        """Stop active users from dominating. Me is the median number of sequences a user.
+
+        "sample" keeps at most Me (rounded down) random sequences of each user. "weight" keeps
+        them all, and multiplies each weight by min(1, Me / its user's count).
+        """
+        one_of("method", method, ("weight", "sample"))
+        user = self.user_index()[1]
+        counts = np.bincount(user)
+        median = float(np.median(counts)) if len(self) else 0.0
+        if method == "weight":
+            return self._with(weights=self.weights * np.minimum(1, median / counts[user]))
+        shuffled = generator(random_state).permutation(len(self))
+        by_user = shuffled[np.argsort(user[shuffled], kind="stable")]
+        rank = np.empty_like(user)
+        rank[by_user] = np.arange(len(self)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return self._without({f"sequences beyond {int(median):,} a user": rank >= int(median)})
+
+    def split(self, test_size: float = 0.2, random_state: RandomState = None) -> tuple[Self, Self]:
+        """A training and a test set. ``test_size`` is a share of the users, where there are any."""
+        if real_number("test_size", test_size, 0, 1) in (0, 1):
+            raise ValueError(f"test_size must be a share between 0 and 1, not {test_size!r}")
+        unit = np.arange(len(self)) if self.users is None else self.user_index()[1]
+        count = int(unit.max(initial=-1)) + 1
+        if count < 2:
+            units = "sequences" if self.users is None else "users"
+            raise ValueError(
+                f"a split needs at least 2 {units}, not {count}; to split one user's sequences, "
+                "slice them, as in sequences[:20] and sequences[20:]"
+            )
+        n_test = min(max(round(test_size * count), 1), count - 1)
+        in_test = (generator(random_state).permutation(count) < n_test)[unit]
+        return self[~in_test], self[in_test]
 
 
 def as_sequences(data: "Sequences | Iterable[Iterable[Label | None]]") -> Sequences:

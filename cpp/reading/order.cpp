@@ -1,0 +1,53 @@
+#include "reading/order.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/parallel.hpp"
+
+namespace trailmix::reading {
+namespace {
+
+constexpr Index kRowsPerTask = 1 << 16;
+
+void sort_by_time(std::span<Index> rows, std::span<const Time> times,
+                  std::vector<std::pair<Time, Index>>& keyed) {
+  keyed.resize(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) keyed[i] = {times[rows[i]], rows[i]};
+  if (std::ranges::is_sorted(keyed)) return;
+  std::sort(keyed.begin(), keyed.end());
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = keyed[i].second;
+}
+
+}  // namespace
+
+Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Time> times,
+                 int n_threads) {
+  require(n_groups >= 0, "the number of groups must not be negative");
+  require_range(groups, 0, n_groups, "groups must be below their number");
+  require(times.empty() || times.size() == groups.size(), "there must be one time a row");
+  Order order{std::vector<Index>(groups.size()), std::vector<Index>(Index{n_groups} + 1)};
+  auto& offsets = order.offsets;
+  for (const Code group : groups) ++offsets[group];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  for (Index row = std::ssize(groups) - 1; row >= 0; --row) {
+    order.rows[--offsets[groups[row]]] = row;
+  }
+  // A task sorts the groups that start among its rows.
+  parallel_ranges(std::ssize(times), kRowsPerTask, n_threads, [&](Index begin, Index end) {
+    std::vector<std::pair<Time, Index>> keyed;
+    for (auto group = std::ranges::lower_bound(offsets, begin); *group < end; ++group) {
+      sort_by_time(std::span(order.rows).subspan(group[0], group[1] - group[0]), times, keyed);
+    }
+  });
+  return order;
+}
+
+void require_times(std::span<const Time> times, Index count) {
+  constexpr Time kBound = Time{1} << 61;
+  require(std::ssize(times) == count, "there must be one time a row");
+  require(std::ranges::all_of(times, [](Time time) { return time > -kBound && time < kBound; }),
+          "a time is out of range");
+}
+
+}  // namespace trailmix::reading

@@ -1,0 +1,25 @@
+// Puts the rows of a log in order.
+#pragma once
+
+#include <vector>
+
+#include "runtime/types.hpp"
+
+namespace trailmix::reading {
+
+using Time = std::int64_t;  // microseconds
+
+// Group g has the rows rows[offsets[g]] up to rows[offsets[g + 1]].
+struct Order {
+  std::vector<Index> rows;
+  std::vector<Index> offsets;
+};
+
+// Orders rows by group, then by time unless `times` is empty, then by position.
+Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Time> times,
+                 int n_threads);
+
+// Keeps sums and differences of times from overflowing. The bound is some 70,000 years.
+void require_times(std::span<const Time> times, Index count);
+
+}  // namespace trailmix::reading

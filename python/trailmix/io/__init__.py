@@ -1,0 +1,20 @@
+"""Files and data frames to Sequences."""
+
+from trailmix.io.days import read_days
+from trailmix.io.events import read_events
+from trailmix.io.lines import read_lines
+from trailmix.io.log import NoEventsError
+from trailmix.io.places import find_places, name_places
+from trailmix.io.weeplaces import read_weeplaces
+from trailmix.io.wide import read_wide
+
+__all__ = [
+    "NoEventsError",
+    "find_places",
+    "name_places",
+    "read_days",
+    "read_events",
+    "read_lines",
+    "read_weeplaces",
+    "read_wide",
+]

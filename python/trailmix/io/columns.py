@@ -1,0 +1,61 @@
+"""Finding the columns that the user named in a header."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, TypeAlias
+
+Column: TypeAlias = str | int
+_SHOWN = 40
+
+
+def as_columns(argument: str, value: Any) -> list[Column]:
+    """None, a column or several as a list."""
+    if value is None:
+        return []
+    given = [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
+    if not all(isinstance(c, str | Integral) and not isinstance(c, bool) for c in given):
+        raise ValueError(f"{argument} must be column names or positions, not {value!r:.60}")
+    return [str(column) if isinstance(column, str) else int(column) for column in given]
+
+
+def folded(name: object) -> str:
+    """A name without its letter case, its spaces or a comment sign before it."""
+    return " ".join(str(name).casefold().lstrip("#").split())
+
+
+def listing(names: Sequence[object]) -> str:
+    shown = [f"{name!r:.40}" for name in names if name != ""]
+    more = f" and {len(shown) - _SHOWN:,} more" if len(shown) > _SHOWN else ""
+    return ", ".join(shown[:_SHOWN]) + more
+
+
+def positions(wanted: Sequence[Column], header: Sequence[object], source: object) -> list[int]:
+    """Where each column is. An exact name wins over one in another case, or over a position."""
+    exact: dict[object, list[int]] = {}
+    loose: dict[object, list[int]] = {}
+    for position, name in enumerate(header):
+        exact.setdefault(name, []).append(position)
+        loose.setdefault(folded(name), []).append(position)
+    found = []
+    for column in wanted:
+        matches = exact.get(column, [])
+        if not matches and isinstance(column, str):
+            matches = loose.get(folded(column), [])
+        elif not matches and column in range(len(header)):
+            matches = [int(column)]
+        if not matches:
+            raise ValueError(
+                f"{source} has no column {column!r}; its columns are {listing(header)}"
+            )
+        if len(matches) > 1:
+            raise ValueError(
+                f"{source} has {len(matches)} columns called {column!r}, at positions "
+                f"{listing(matches)}; give the position of the one to use"
+            )
+        found += matches
+    return found
+
+
+def quoted(text: object) -> str:
+    """Text as an SQL string, whatever it holds."""
+    return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"

@@ -1,0 +1,129 @@
+"""Point events or intervals to days of fixed slots of local time."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from trailmix import _core
+from trailmix.io import clock
+from trailmix.io.attributes import describe, first_values
+from trailmix.io.clock import DAY, MINUTE, Duration, Moment, Zone
+from trailmix.io.columns import Column, as_columns
+from trailmix.io.intervals import local_stretches
+from trailmix.io.log import Query, Where, read_log
+from trailmix.io.sources import FileOptions
+from trailmix.io.spool import joined
+from trailmix.io.states import StateMap, StateRules, state_columns
+from trailmix.io.table import Source
+from trailmix.io.timing import TimeOptions
+from trailmix.runtime import LimitError, require_memory
+from trailmix.sequences import DayClock, Sequences
+
+MAX_SLOTS = 1_000_000_000
+HOLD = "2h"
+STAY_COLUMNS = ("user", "start", "end", "place")
+
+
+def read_days(
+    source: Source,
+    *,
+    user: Column | None = None,
+    time: Column | list[Column] | None = None,
+    state: Column | Sequence[Column] | None = None,
+    end: Column | list[Column] | None = None,
+    slot: Duration = "30min",
+    hold: Duration = HOLD,
+    tz: Zone | None = None,
+    offset: Column | None = None,
+    utc: bool = False,
+    day_start: float | str = 0,
+    time_format: str | None = None,
+    where: Where | None = None,
+    since: Moment | None = None,
+    before: Moment | None = None,
+    state_map: StateMap | None = None,
+    min_state_count: int = 0,
+    attributes: Sequence[Column] | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    memory_limit: str | float | None = None,
+) -> Sequences:
+    """Read a log as one sequence for each day of each user, with one label for each slot.
+
+    A slot takes the state that fills most of it, and is a gap if none reaches it. Where rows
+    overlap, the later start takes over. Slots follow the wall clock: a skipped hour is a gap, and
+    a repeated hour shares its slots. Days with no row are not made. The attribute "date" holds
+    each day. A table from ``find_places`` or ``name_places`` needs no column arguments.
+
+    Args:
+        end: The column at which each row ends. Without it, or where it is blank, a row holds
+            until the user's next one, for at most ``hold``.
+        slot: The length of a slot, which must divide 24 hours.
+
+    The other arguments are those of ``read_events``.
+    """
+    if time is None and state is None and hasattr(source, "columns"):
+        user, time, end, state = STAY_COLUMNS
+    slot_length, held = clock.duration("slot", slot), clock.duration("hold", hold)
+    if not slot_length or DAY % slot_length:
+        raise ValueError(f"slot must divide 24 hours, as '30min' does, not {slot!r}")
+    start = clock.time_of_day("day_start", day_start)
+    described = as_columns("attributes", attributes)
+    query = Query(
+        user=user,
+        states=state_columns(state),
+        rules=StateRules(state_map, min_state_count),
+        times=TimeOptions(
+            time=time,
+            end=end,
+            time_format=time_format,
+            tz=tz,
+            offset=offset,
+            utc=utc,
+            since=since,
+            before=before,
+            needs_dates=True,
+        ),
+        extras=described,
+        where=where,
+        files=FileOptions(encoding, header, sheet),
+        memory_limit=memory_limit,
+    )
+    log = read_log(source, query)
+    assert log.timing
+    earlier = getattr(source, "attrs", {}).get("left_out")  # from find_places
+    per_day, n_days, parts = DAY // slot_length, 0, []
+    for rows, offsets in log.parts():
+        offsets, starts, ends, row = local_stretches(rows, offsets, log.timing, held)
+        intervals = offsets, starts - start, ends - start
+        n_days += _core.count_days(*intervals, DAY)
+        _refuse_too_many(n_days, per_day)
+        codes, dates, first, last = _core.fill_slots(
+            *intervals, rows["state"][row], len(log.states), slot_length, per_day
+        )
+        part = {"codes": codes, "date": dates.view("M8[D]"), "owner": rows["owner"][row[first]]}
+        for i in range(len(described)):
+            part[f"extra{i}"] = first_values(rows[f"extra{i}"][row], first, last + 1)
+        parts.append(part)
+
+    whole = joined(parts)
+    extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(described))]
+    return Sequences.from_codes(
+        whole["codes"],
+        np.arange(n_days + 1) * per_day,
+        log.states,
+        None if log.users is None else log.users[whole["owner"]],
+        *describe(described, None, extras, {"date": whole["date"]}),
+        clock=DayClock(slot_length / MINUTE, start / MINUTE),
+        left_out=Counter(earlier) + log.left_out,
+    )
+
+
+def _refuse_too_many(n_days: int, per_day: int) -> None:
+    what = f"{n_days:,} days of {per_day:,} slots"
+    remedy = "use a longer slot, or fewer days with since= and before="
+    if n_days * per_day > MAX_SLOTS:
+        raise LimitError(f"{what} are past the limit of {MAX_SLOTS:,} slots; {remedy}")
+    require_memory(8 * n_days * per_day, f"making {what}", remedy)

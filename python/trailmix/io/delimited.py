@@ -1,0 +1,168 @@
+"""The layout of a CSV or TSV file: its separator, its header and where its rows start.
+
+DuckDB's own sniffer stays off, as it guesses types and skips rows without saying so.
+"""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from trailmix.io.columns import Column, folded, listing
+from trailmix.io.text import BLOCK, blocks
+
+_SEPARATORS = "\t;,| "
+_TITLE_LINES = 100
+_LONGEST_HEAD = 16 * BLOCK
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: Sequence[object]  # positions, where the file has no names
+    skip: int  # lines before the first row
+    aligned: bool  # runs of separators count as one
+    plain: bool  # DuckDB can skip the lines before the first row
+
+
+def _cells(lines: Sequence[str], separator: str) -> list[list[str]]:
+    """Each line's cells. A line that is blank, or is not CSV, has none."""
+    rows = []
+    for line in lines:
+        try:
+            line = line.strip() if separator == " " else line
+            row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:
+            row = []
+        cells = [cell.strip() for cell in row]
+        rows.append(cells if any(cells) else [])
+    return rows
+
+
+def _filled(row: Sequence[str]) -> int:
+    """The width of a row, up to its last cell that is not blank."""
+    return next((width for width in range(len(row), 0, -1) if row[width - 1]), 0)
+
+
+def _head(text: IO[str]) -> list[str]:
+    lines = text.read(_LONGEST_HEAD // 64).split("\n")
+    lines[-1] += text.readline(_LONGEST_HEAD)
+    return lines[: 2 * _TITLE_LINES]
+
+
+def find_layout(text: IO[str], wanted: Sequence[Column], header: bool | None, name: str) -> Layout:
+    """The header is the first line that holds the wanted names. Without names there is none."""
+    lines = _head(text)
+    if not any(line.strip() for line in lines):
+        raise ValueError(f"{name} is empty")
+    tables = {sep: _cells(lines, sep) for sep in _SEPARATORS if any(sep in line for line in lines)}
+    tables.setdefault(",", _cells(lines, ","))
+    if names := {folded(column) for column in wanted if isinstance(column, str)}:
+        if header is False:
+            raise ValueError(f"with header=False, columns are positions from 0, not {min(names)!r}")
+        separator, first = _line_with_names(tables, names)
+    else:
+        separator, first = _first_row(tables)
+    rows = tables[separator][first:]
+    width = max(map(_filled, rows))
+    if not names and not header:
+        if header is None:
+            _refuse_header(rows, [int(column) for column in wanted], name)
+        width = max(width, len(rows[0]))
+        return Layout(separator, range(width), first, separator == " ", first == 0)
+    cells = rows[0][: max(width, 1)]
+    # A header line may end inside a quoted name, as spreadsheets write wrapped text.
+    last = first
+    while "".join(lines[first : last + 1]).count('"') % 2 and last + 1 < len(lines):
+        last += 1
+    if first < last < min(first + 10, len(lines) - 1):
+        cells = _cells([" ".join(lines[first : last + 1])], separator)[0]
+    else:
+        last = first
+    aligned = separator == " " or (separator == "\t" and _is_aligned(rows))
+    cells = [cell for cell in cells if cell or not aligned]
+    plain = last == first and not any('"' in line for line in lines[:first])
+    return Layout(separator, cells, last + 1, aligned, plain)
+
+
+def _is_aligned(rows: list[list[str]]) -> bool:
+    """Whether runs of tabs line the columns up, so that cells stand under blank names."""
+    header = rows[0][: _filled(rows[0])]
+    blank = [i for i, cell in enumerate(header) if not cell and any(header[:i])]
+    counts = {sum(map(bool, row)) for row in rows if row}
+    shifted = any(_filled(row) != len(header) for row in rows if row)
+    return bool(blank) and len(counts) == 1 and shifted
+
+
+def _line_with_names(tables: dict[str, list[list[str]]], names: set[str]) -> tuple[str, int]:
+    """The separator and line that give most of the names. Failing any, the table's first line."""
+    widths = {separator: _usual_width(rows) for separator, rows in tables.items()}
+    scores = {
+        (separator, line): (found, len(row) > 1, -line, separator != " ", len(row))
+        for separator, rows in tables.items()
+        for line, row in enumerate(rows[:_TITLE_LINES])
+        if (found := len(names.intersection(map(folded, row))))
+        and (separator != " " or len(row) == widths[separator])
+    }
+    return max(scores, key=scores.__getitem__) if scores else _first_row(tables)
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    widths = sorted(len(row) for row in rows if row)
+    return widths[len(widths) // 2] if widths else 0
+
+
+def _first_row(tables: dict[str, list[list[str]]]) -> tuple[str, int]:
+    """The first separator that splits most lines, and the first line that it splits."""
+    separator = next((sep for sep, rows in tables.items() if _usual_width(rows) > 1), ",")
+    rows = tables[separator]
+    least = min(_usual_width(rows), 2)
+    return separator, next(line for line, row in enumerate(rows) if len(row) >= least)
+
+
+def _refuse_header(rows: list[list[str]], wanted: list[int], name: str) -> None:
+    """Stop if the first row's cells are words that the rows below never repeat."""
+    cells = [rows[0][position] for position in wanted if 0 <= position < len(rows[0])]
+    below = {cell for row in rows[1:] for cell in row}
+    words = all(cell[:1].isalpha() and cell not in below for cell in cells)
+    if cells and words and len(rows) > 3:
+        raise ValueError(
+            f"the first row of {name} ({listing(cells)}) looks like a header; name the columns, "
+            "or pass header=True or header=False"
+        )
+
+
+def write_tidy(text: IO[str], layout: Layout, target: Path) -> None:
+    """Copy the rows as UTF-8 with no stray white space. Each line keeps its number."""
+    separator = layout.separator
+    pad = "[ ]" if separator == "\t" else r"[ \t]"
+    edits = [(rf"\n[ \t{separator}\x1a]+(?=\n|\Z)", "\n")]
+    if layout.aligned:
+        run = rf'("[^"]*")|(?<=\n){separator}+|{separator}+(?={separator}|\n|\Z)'
+        edits.append((run, r"\1"))
+    else:
+        edits.append((rf"(?<!{pad}){pad}+(?=\n|\Z)", ""))
+    with target.open("w", encoding="utf-8", newline="\n") as copy:
+        copy.write("\n" * sum(1 for _ in islice(text, layout.skip)))
+        for block in blocks(text):
+            block = "\n" + block
+            for pattern, replacement in edits:
+                block = re.sub(pattern, replacement, block)
+            copy.write(block[1:])
+
+
+def records(text: IO[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line on which it starts. It is slow, and serves only to place an error."""
+    reader = csv.reader(
+        islice(text, layout.skip, None), delimiter=layout.separator, skipinitialspace=True
+    )
+    line = layout.skip + 1
+    try:
+        for row in reader:
+            yield line, row
+            line = layout.skip + reader.line_num + 1
+    except csv.Error:
+        yield line, [""]

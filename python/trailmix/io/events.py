@@ -1,0 +1,211 @@
+"""Logs with one row an event, cut into sequences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trailmix import _core
+from trailmix.arguments import one_of, real_number
+from trailmix.io import clock
+from trailmix.io.attributes import describe, first_values
+from trailmix.io.clock import DAY, Duration, Moment, Times, Zone
+from trailmix.io.columns import Column, as_columns
+from trailmix.io.log import Log, Query, Where, ranked, read_log
+from trailmix.io.sources import FileOptions
+from trailmix.io.spool import NO_TIMES, Rows, joined, take
+from trailmix.io.states import StateMap, StateRules, collapse, state_columns
+from trailmix.io.table import Source
+from trailmix.io.timing import TimeOptions, Timing
+from trailmix.labels import label_array
+from trailmix.sequences import Sequences
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+PERIODS = ("day", "week", "month")
+
+
+def read_events(
+    source: Source,
+    *,
+    state: Column | Sequence[Column],
+    user: Column | None = None,
+    time: Column | list[Column] | None = None,
+    session: Column | None = None,
+    period: Literal["day", "week", "month"] | None = None,
+    gap: Duration | float | None = None,
+    tz: Zone | None = None,
+    offset: Column | None = None,
+    utc: bool = False,
+    week_start: str = "monday",
+    day_start: float | str = 0,
+    time_format: str | None = None,
+    where: Where | None = None,
+    since: Moment | None = None,
+    before: Moment | None = None,
+    state_map: StateMap | None = None,
+    min_state_count: int = 0,
+    collapse_repeats: bool = False,
+    attributes: Sequence[Column] | None = None,
+    weights: Column | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    memory_limit: str | float | None = None,
+) -> Sequences:
+    """Read a log with one row an event. Each user is one sequence, unless something cuts it.
+
+    Args:
+        source: A path, folder, glob or list of them (CSV, TSV, Parquet, JSON Lines, Excel), or a
+            pandas, polars or Arrow table. Columns are names, or positions from 0.
+        state: The column of labels. Several give one alphabet of their observed combinations.
+        user: The column of users. "filename", or None with several files, makes each file a user.
+        time: The column of times or step numbers, or a date and a clock column. Without it, and
+            among ties, file order holds.
+        session, period, gap: Cut by a column, at each local day, week or month, or after a pause
+            longer than this, such as "30min". They set the attributes "session", "date", "start".
+        tz, offset: The zone of local time, or a column of minutes east of UTC. With neither,
+            the clock as written is local.
+        utc: Times written with no offset are UTC. Otherwise they are local already.
+        week_start, day_start: The week's first day, and the day's first hour.
+        time_format: A strptime format, or "s", "ms", "us", "ns" or "excel" for numbers.
+        where: Keep rows whose cell is a value, is in a list, or passes a function, by column.
+        since, before: Keep local times from ``since`` up to, but not including, ``before``.
+        state_map: A dict or function that renames states. None makes a gap.
+        min_state_count: States with fewer events become "other".
+        collapse_repeats: Keep only the first event of a run of one state.
+        attributes, weights: Columns whose first value in each sequence is kept.
+        encoding, header, sheet: For files where these cannot be told from the contents.
+        memory_limit: Rows beyond this, such as "500MB", wait in a temporary file.
+    """
+    one_of("period", period, (None, *PERIODS))
+    weekday = WEEKDAYS.index(one_of("week_start", str(week_start).lower(), WEEKDAYS))
+    calendar = period and _Calendar(period, weekday, clock.time_of_day("day_start", day_start))
+    if gap is not None and time is None:
+        raise ValueError("gap= needs time=, the column of times")
+    described = as_columns("attributes", attributes)
+    query = Query(
+        user=user,
+        session=session,
+        states=state_columns(state),
+        rules=StateRules(state_map, min_state_count),
+        times=TimeOptions(
+            time=time,
+            time_format=time_format,
+            tz=tz,
+            offset=offset,
+            utc=utc,
+            since=since,
+            before=before,
+            needs_dates=period is not None,
+        ),
+        extras=described + as_columns("weights", weights),
+        where=where,
+        files=FileOptions(encoding, header, sheet),
+        memory_limit=memory_limit,
+    )
+    log = read_log(source, query)
+    pause = None if gap is None or log.timing is None else _pause(gap, log.timing)
+    has_both = log.users is not None and session is not None
+    session_ranks, sessions = ranked(log.cells["session"] if has_both else [])
+
+    parts = []
+    for rows, offsets in log.parts():
+        if has_both:
+            rows["session"] = session_ranks[rows["session"]]
+            rows, offsets = _by_session(rows)
+        rows, offsets, part = _cut(rows, offsets, log, calendar, pause)
+        starts, codes = offsets[:-1], rows["state"]
+        part |= {name: rows[name][starts] for name in ("owner", "session") if name in rows}
+        for i in range(len(query.extras)):
+            part[f"extra{i}"] = first_values(rows[f"extra{i}"], starts, offsets[1:])
+        if collapse_repeats:
+            codes, offsets = collapse(codes, offsets, log.left_out)
+        parts.append(part | {"codes": codes, "lengths": np.diff(offsets)})
+
+    whole = joined(parts)
+    owners = log.owner_labels(whole["owner"])
+    own: Rows = {name: whole[name] for name in ("date", "start") if name in whole}
+    if session is not None:
+        own["session"] = label_array(sessions)[whole["session"]] if has_both else owners
+    extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(query.extras))]
+    return Sequences.from_codes(
+        whole["codes"],
+        np.append(0, np.cumsum(whole["lengths"])),
+        log.states,
+        None if log.users is None else owners,
+        *describe(described, weights, extras, own),
+        left_out=log.left_out,
+    )
+
+
+@dataclass(frozen=True)
+class _Calendar:
+    period: str
+    first_weekday: int
+    day_start: int
+
+    def first_days(self, local: Times) -> Times:
+        """The first day, since 1970, of the period of each local time."""
+        days = (local - self.day_start) // DAY
+        if self.period == "week":
+            shift = clock.EPOCH_WEEKDAY - self.first_weekday
+            return (days + shift) // 7 * 7 - shift
+        if self.period == "month":
+            return days.view("M8[D]").astype("M8[M]").astype("M8[D]").view(np.int64)
+        return days
+
+
+def _pause(gap: object, timing: Timing) -> float:
+    if timing.unit is not None and isinstance(gap, Real) and not isinstance(gap, np.timedelta64):
+        return real_number("gap", gap, 0) * timing.unit
+    if timing.unit is not None and not timing.dated:
+        raise ValueError(
+            f"the times are step numbers, so gap must be a number, not {gap!r}; "
+            "if they count seconds, pass time_format='s'"
+        )
+    return clock.duration("gap", gap)
+
+
+def _by_session(rows: Rows) -> tuple[Rows, NDArray[np.int64]]:
+    """Gather each user's sessions, in the order in which they start."""
+    pair, first_rows = _core.number_pairs(rows["owner"], rows["session"])
+    if (
+        "time" in rows
+    ):  # sessions that start together are ordered by name, whatever the file's order
+        order = np.lexsort([rows[name][first_rows] for name in ("session", "time", "owner")])
+        pair = np.argsort(order).astype(np.int32)[pair]
+    order, offsets = _core.order_rows(pair, len(first_rows), NO_TIMES)
+    return take(rows, order), offsets
+
+
+def _cut(
+    rows: Rows,
+    offsets: NDArray[np.int64],
+    log: Log,
+    calendar: _Calendar | None,
+    pause: float | None,
+) -> tuple[Rows, NDArray[np.int64], dict[str, NDArray[Any]]]:
+    """Cut the groups further, and give the date or the time at which each sequence starts."""
+    if log.timing is None:
+        return rows, offsets, {}
+    cuts = np.zeros(offsets[-1] + 1, bool)
+    cuts[offsets] = True
+    if calendar:
+        days = calendar.first_days(log.timing.local(rows))
+        if ((days[1:] < days[:-1]) & ~cuts[1:-1]).any():  # a traveller went back a day
+            groups = np.cumsum(cuts[:-1], dtype=np.int32)
+            order = _core.order_rows(groups, len(offsets), days)[0]
+            rows, days = take(rows, order), days[order]
+        cuts[1:-1] |= days[1:] != days[:-1]
+    if pause is not None:
+        cuts[1:-1] |= np.diff(log.timing.instants(rows["time"])) > pause
+    offsets = np.flatnonzero(cuts)
+    starts: dict[str, NDArray[Any]] = {}
+    if calendar:
+        starts["date"] = days[offsets[:-1]].view("M8[D]")
+    if pause is not None and log.timing.dated:
+        starts["start"] = log.timing.local(take(rows, offsets[:-1])).view("M8[us]")
+    return rows, offsets, starts

@@ -1,0 +1,244 @@
+"""An event log as coded rows, filtered, and handed out in order of user and time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trailmix import _core
+from trailmix.io import clock, text
+from trailmix.io.columns import Column, as_columns, listing
+from trailmix.io.sources import FileOptions, is_frame
+from trailmix.io.spool import NO_TIMES, Rows, Spool, take
+from trailmix.io.states import Channels, StateRules, cell_label, refuse_ids, tally
+from trailmix.io.table import Source, Table, read_table
+from trailmix.io.time_formats import MISSING, number, or_unreadable
+from trailmix.io.timing import TimeOptions, Timing
+from trailmix.labels import Label, code_table, in_order, is_missing, label_array
+
+Where: TypeAlias = Mapping[Any, Any]
+
+
+class NoEventsError(ValueError):
+    """A source has no rows, or none is left after the filters."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """The columns of a log that a reader needs."""
+
+    user: Column | None
+    times: TimeOptions
+    files: FileOptions
+    session: Column | None = None
+    states: list[Column] = field(default_factory=list)
+    rules: StateRules = field(default_factory=StateRules)
+    extras: list[Column] = field(default_factory=list)  # come out as extra0, extra1, ...
+    numbers: Mapping[str, tuple[Column, float]] = field(default_factory=dict)  # with their bounds
+    where: Where | None = None
+    memory_limit: str | float | None = None
+
+    def label_columns(self) -> dict[str, Column]:
+        if not isinstance(self.where, Mapping | None):
+            raise ValueError(
+                f"where must be a dict such as {{'city': 'London'}}, not {self.where!r}"
+            )
+        columns: dict[str, Column] = {}
+        for name, value in (
+            ("user", self.user),
+            ("session", self.session),
+            ("offset", self.times.offset),
+        ):
+            if len(given := as_columns(name, value)) > 1:
+                raise ValueError(f"{name} must be one column, not {value!r}")
+            columns.update(zip([name], given, strict=False))
+        lists = {
+            "state": self.states,
+            "extra": self.extras,
+            "where": as_columns("where", self.where),
+        }
+        return columns | {f"{n}{i}": c for n, given in lists.items() for i, c in enumerate(given)}
+
+
+def _test(wanted: Any) -> Callable[[Any], object]:
+    """A filter's value, values or function as a function of a cell."""
+    if callable(wanted):
+        return lambda cell: not is_missing(cell) and wanted(cell)
+    values = wanted if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
+    texts = {str(cell_label(v)) for v in values if not is_missing(v)}
+    texts |= {
+        form(str(v)) for v in values if isinstance(v, bool) for form in (str.lower, str.upper)
+    }
+    blank = any(map(is_missing, values))
+    return lambda cell: blank if is_missing(cell) else str(cell_label(cell)) in texts
+
+
+class _Lookup:
+    """A function of a column's cells, called once for each distinct one."""
+
+    def __init__(self, cells: list[Any], function: Callable[[Any], object], dtype: type) -> None:
+        self._cells, self._function = cells, function
+        self._table: NDArray[Any] = np.array([function(None)], dtype)
+
+    def __call__(self, codes: NDArray[np.int32]) -> NDArray[Any]:
+        if new := self._cells[len(self._table) - 1 :]:
+            results = np.array([self._function(cell) for cell in new], self._table.dtype)
+            self._table = np.concatenate([self._table[:-1], results, self._table[-1:]])
+        return self._table[codes]
+
+
+def _shift(cell: object) -> int:
+    minutes = clock.offset_minutes(cell)
+    return MISSING if minutes is None else minutes * clock.MINUTE
+
+
+class Log:
+    """Reads a table once. ``parts`` then gives its rows, a few whole users at a time.
+
+    Rows have ``owner`` (the rank of the user, or else of the session), and as the query asks:
+    ``session``, ``state`` (a code into ``states``), times, extras and numbers. ``cells`` has the
+    values behind the codes of sessions and extras.
+    """
+
+    def __init__(self, table: Table, query: Query, file_users: list[str] | None) -> None:
+        self._query = query
+        self._spool = Spool(query.memory_limit)
+        self.left_out: Counter[str] = Counter()
+        self.cells = dict(zip(query.label_columns(), table.labels, strict=True))
+        self._names = list(self.cells)
+        if file_users:
+            self.cells["user"] = file_users
+        self._owner = next((name for name in ("user", "session") if name in self.cells), None)
+        self.timing = Timing(table, query.times) if query.times.columns else None
+        self._channels = Channels()
+        self._owner_counts = self._state_counts = np.zeros(0, np.int64)
+        self._read(table, bool(file_users))
+        if not self._owner_counts.any():
+            raise self._nothing_left(table.name)
+
+        channels = [self.cells[f"state{i}"] for i in range(len(query.states))]
+        found = self._channels.labels(channels) if channels else []
+        self._state_table, self.states = query.rules.alphabet(
+            found, self._state_counts, self.left_out
+        )
+        self._ranks, self._owners = ranked(self.cells[self._owner] if self._owner else [0])
+        self.users = label_array(self._owners) if self._owner == "user" else None
+
+    def _read(self, table: Table, user_from_file: bool) -> None:
+        query = self._query
+        first_number = len(table.types) - 1 - len(query.numbers)
+        numbers = {name: first_number + i for i, name in enumerate(query.numbers)}
+        sql = [
+            or_unreadable(number(table, i), f"w{i}::VARCHAR", "'inf'::DOUBLE")
+            for i in numbers.values()
+        ]
+        sql += ["file"] * user_from_file + (self.timing.sql if self.timing else [])
+        names = [*self._names, *numbers, *["user"] * user_from_file]
+        tests = {
+            f"where{i}": (column, _Lookup(self.cells[f"where{i}"], _test(wanted), bool))
+            for i, (column, wanted) in enumerate((query.where or {}).items())
+        }
+        named = {
+            name: _Lookup(self.cells[name], lambda cell: not is_missing(cell), bool)
+            for name in ("user", "session", "offset")
+            if name in self.cells
+        }
+        shifts = _Lookup(self.cells.get("offset", []), _shift, np.int64)
+        first_row = 0
+        for arrays in table.scan(sql, self._spool.batch_rows):
+            rows = dict(zip(names, arrays, strict=False))
+            kept = np.ones(len(arrays[0]), bool)
+            for name, (column, test) in tests.items():
+                self._keep(kept, test(rows.pop(name)), f"rows with another {column}")
+            for name, has_value in named.items():
+                self._keep(kept, has_value(rows[name]), f"rows with no {name}")
+            if self.timing:
+                rows |= self.timing.rows(table, arrays[len(names) :], kept, first_row)
+                self._keep(kept, rows["time"] != MISSING, "rows with no time")
+            if "offset" in rows:
+                rows["time_shift"] = shifts(rows.pop("offset"))
+                if (bad := (rows["time_shift"] == MISSING) & kept).any():
+                    problem = "is not an offset from UTC in minutes (-300) or as a clock (-05:00)"
+                    cell = table.cell(self._names.index("offset"))
+                    raise table.complain(first_row + int(bad.argmax()), cell, problem)
+            for name, (column, bound) in query.numbers.items():
+                if (bad := (np.abs(rows[name]) > bound) & kept).any():
+                    problem = f"in column {column!r} is not a number from {-bound:,g} to {bound:,g}"
+                    raise table.complain(
+                        first_row + int(bad.argmax()), f"w{numbers[name]}", problem
+                    )
+            first_row += len(kept)
+            self._store(rows if kept.all() else take(rows, kept))
+
+    def _keep(self, kept: NDArray[np.bool_], good: NDArray[np.bool_], reason: str) -> None:
+        if count := int(np.count_nonzero(kept & ~good)):
+            self.left_out[reason] += count
+            kept &= good
+
+    def _store(self, rows: Rows) -> None:
+        if self.timing and (self.timing.since, self.timing.before) != (None, None):
+            inside = np.ones(len(rows["time"]), bool)
+            self._keep(inside, self.timing.in_range(rows), "rows outside the range of dates")
+            rows = take(rows, inside)
+        count = len(next(iter(rows.values())))
+        owners = rows.pop(self._owner) if self._owner else np.zeros(count)
+        rows["owner"] = owners.astype(np.int32, copy=False)
+        self._owner_counts = tally(self._owner_counts, rows["owner"])
+        if channels := [rows.pop(f"state{i}") for i in range(len(self._query.states))]:
+            rows["state"] = self._channels.combine(channels)
+            self._state_counts = counts = tally(self._state_counts, rows["state"])
+            if not self._query.rules.merges:
+                refuse_ids(int(np.count_nonzero(counts)), int(counts.sum()))
+        self._spool.add(rows)
+
+    def _nothing_left(self, name: str) -> NoEventsError:
+        if not self.left_out:
+            return NoEventsError(f"{name} has no rows")
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
+        for i, column in enumerate(self._query.where or {}):
+            reasons += f"; {column!r} holds {listing(self.cells[f'where{i}'][:10])}"
+        return NoEventsError(f"no row of {name} is left: there are {reasons}")
+
+    def parts(self) -> Iterator[tuple[Rows, NDArray[np.int64]]]:
+        """Rows in order of owner, time and position in the source, and each owner's offset."""
+        used = np.flatnonzero(self._owner_counts)
+        counts = np.bincount(self._ranks[used], self._owner_counts[used]).astype(np.int64)
+        for rows in self._spool.parts("owner", self._ranks, counts):
+            owners = rows["owner"] - rows["owner"].min()
+            order, offsets = _core.order_rows(owners, owners.max() + 1, rows.get("time", NO_TIMES))
+            rows = {name: rows.pop(name)[order] for name in list(rows)}
+            if "state" in rows:
+                rows["state"] = self._state_table[rows["state"]]
+            yield rows, np.unique(offsets)
+
+    def owner_labels(self, ranks: NDArray[np.int32]) -> NDArray[Any]:
+        return label_array(self._owners)[ranks]
+
+
+def ranked(cells: list[Any]) -> tuple[NDArray[np.int32], list[Label]]:
+    """Each cell's position among the distinct labels, in order."""
+    labels = cells if set(map(type, cells)) == {str} else [cell_label(cell) for cell in cells]
+    alphabet = in_order({label for label in labels if label is not None and label != ""})
+    return code_table(labels, alphabet), alphabet
+
+
+def read_log(source: Source, query: Query) -> Log:
+    """The user is the file's name if ``user`` is "filename", or is None with several files."""
+    file_users = None
+    if not is_frame(source):
+        source = text.find_files(source)
+        unnamed = query.user is None and query.session is None and len(source) > 1
+        if unnamed or (isinstance(query.user, str) and query.user == "filename"):
+            file_users, query = text.file_labels(source), replace(query, user=None)
+    times = [column for columns in query.times.columns.values() for column in columns]
+    numbers = [c for name, (given, _) in query.numbers.items() for c in as_columns(name, given)]
+    return read_table(
+        source,
+        list(query.label_columns().values()),
+        [*times, *numbers],
+        query.files,
+        lambda table: Log(table, query, file_users),
+    )

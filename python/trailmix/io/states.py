@@ -1,0 +1,171 @@
+"""From the labels in a file to the alphabet of a model: channels, maps, rare states, repeats."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trailmix import _core
+from trailmix.arguments import whole_number
+from trailmix.io.columns import Column, as_columns
+from trailmix.labels import GAP, Codes, Label, as_label, code_table, in_order, is_missing
+from trailmix.runtime import LimitError
+
+StateMap: TypeAlias = Mapping[Any, Label | None] | Callable[[Any], Label | None]
+Counts: TypeAlias = NDArray[np.int64]
+
+MAX_STATES = 1_000_000
+FEW_STATES = 5_000
+MAX_DISTINCT_SHARE = 0.9
+OTHER = "other"
+
+
+def cell_label(value: object) -> Label | None:
+    """A table's cell as a label. What is neither text nor a whole number is written out."""
+    if is_missing(value):
+        return None
+    is_whole = isinstance(value, float) and value.is_integer()
+    if isinstance(value, bool) or not (is_whole or isinstance(value, str | int | np.integer)):
+        return str(value)
+    return as_label(value, "labels")
+
+
+def state_columns(state: object) -> list[Column]:
+    if columns := as_columns("state", state):
+        return columns
+    raise ValueError(f"state must name the column of labels, not {state!r}")
+
+
+def tally(counts: Counts, codes: Codes) -> Counts:
+    """``counts``, grown as needed, with the codes that are not gaps added."""
+    more = np.bincount(codes + 1, minlength=len(counts) + 1)[1:]
+    more[: len(counts)] += counts
+    return more
+
+
+class Channels:
+    """Numbers the combinations of several columns' codes, batch after batch."""
+
+    def __init__(self) -> None:
+        self._code_of: dict[tuple[int, ...], int] = {}
+
+    def combine(self, channels: Sequence[Codes]) -> Codes:
+        if len(channels) == 1:
+            return channels[0]
+        codes = channels[0]
+        for channel in channels[1:]:
+            codes, first_rows = _core.number_pairs(codes, channel)
+        known = self._code_of
+        combinations = zip(*(channel[first_rows].tolist() for channel in channels), strict=True)
+        table = [GAP if GAP in c else known.setdefault(c, len(known)) for c in combinations]
+        return np.array(table, np.int32)[codes]
+
+    def labels(self, channels: Sequence[Sequence[Any]]) -> Sequence[tuple[Any, ...]]:
+        """What each combined code stands for."""
+        if len(channels) == 1:
+            return list(zip(channels[0]))
+        return [
+            tuple(c[code] for c, code in zip(channels, codes, strict=True))
+            for codes in self._code_of
+        ]
+
+
+def _joined(parts: Sequence[Label | None], integers: set[str]) -> Label | None:
+    """As "a+b". A part that could be misread stands in quotes, so no two labels collide."""
+    if None in parts:
+        return None
+    return "+".join(
+        json.dumps(part, ensure_ascii=False)
+        if isinstance(part, str) and ("+" in part or '"' in part or part in integers)
+        else str(part)
+        for part in parts
+    )
+
+
+def refuse_ids(n_states: int, n_events: int) -> None:
+    if n_states > MAX_STATES:
+        limit = f"the limit is {MAX_STATES:,}"
+    elif n_states > max(FEW_STATES, MAX_DISTINCT_SHARE * n_events):
+        limit = f"past {FEW_STATES:,} states, the limit is {MAX_DISTINCT_SHARE:.0%} of the events"
+    else:
+        return
+    raise LimitError(
+        f"there are {n_states:,} distinct states in {n_events:,} events ({limit}), so the state "
+        "looks like an id; choose another column, or merge states with state_map= or "
+        "min_state_count="
+    )
+
+
+@dataclass(frozen=True)
+class StateRules:
+    state_map: StateMap | None = None
+    min_state_count: int = 0
+
+    def __post_init__(self) -> None:
+        whole_number("min_state_count", self.min_state_count, 0)
+        if not (
+            self.state_map is None or callable(self.state_map) or hasattr(self.state_map, "items")
+        ):
+            raise ValueError(f"state_map must be a dict or a function, not {self.state_map!r:.60}")
+
+    @property
+    def merges(self) -> bool:
+        return self.state_map is not None or self.min_state_count > 1
+
+    def _mapped(self, values: Sequence[Any]) -> list[Label | None]:
+        labels = [cell_label(value) for value in values]
+        if self.state_map is None:
+            return labels
+        new: dict[Any, Any]
+        if callable(self.state_map):
+            new = {
+                label: self.state_map(label) for label in dict.fromkeys(labels) if label is not None
+            }
+        else:  # a file's "7" answers to the key 7
+            new = {str(k): v for k, v in self.state_map.items()} | dict(self.state_map.items())
+        return [as_label(new.get(label, label), "the results of state_map") for label in labels]
+
+    def alphabet(
+        self, found: Sequence[tuple[Any, ...]], counts: Counts, left_out: Counter[str]
+    ) -> tuple[Codes, list[Label]]:
+        """A table from the codes of ``found`` (a value a channel) to those of the states."""
+        used = np.flatnonzero(counts)
+        events = counts[used].tolist()
+        channels = [
+            self._mapped(c) for c in zip(*(found[code] for code in used.tolist()), strict=True)
+        ]
+        labels = channels[0] if channels else []
+        if len(channels) > 1:
+            integers = {
+                str(v) for c in channels if str in map(type, c) for v in c if type(v) is int
+            }
+            labels = [_joined(parts, integers) for parts in zip(*channels, strict=True)]
+        totals: Counter[Label | None] = Counter()
+        for label, count in zip(labels, events, strict=True):
+            totals[label] += count
+        if (unnamed := totals.pop(None, 0)) and self.state_map is not None:
+            left_out["events that have no state after mapping (now gaps)"] += unnamed
+        if rare := {label for label, n in totals.items() if n < self.min_state_count}:
+            left_out[f"rare states (now {OTHER!r})"] += len(rare)
+            labels = [OTHER if label in rare else label for label in labels]
+        states = in_order({label for label in labels if label is not None})
+        refuse_ids(len(states), sum(events))
+        table = np.full(len(found) + 1, GAP, np.int32)
+        table[used] = code_table(labels, states)[:-1]
+        return table, states
+
+
+def collapse(
+    codes: Codes, offsets: NDArray[np.int64], left_out: Counter[str]
+) -> tuple[Codes, NDArray[np.int64]]:
+    """Keep the first step of each run of one state, or of gaps."""
+    repeats = np.zeros(len(codes) + 1, bool)
+    repeats[1:-1] = codes[1:] == codes[:-1]
+    repeats[offsets] = False
+    dropped = np.flatnonzero(repeats)
+    left_out["repeats of the step before"] += len(dropped)
+    return codes[~repeats[:-1]], offsets - np.searchsorted(dropped, offsets)

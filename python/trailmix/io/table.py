@@ -1,0 +1,200 @@
+"""The one path by which every reader gets rows: some columns of a source, in batches."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias, TypeVar
+
+import duckdb
+from numpy.typing import NDArray
+
+from trailmix import _core
+from trailmix.io import delimited, text
+from trailmix.io.columns import Column, quoted
+from trailmix.io.sources import FileOptions, Opener, Part, is_frame
+from trailmix.runtime import LimitError, resolve_threads
+
+T = TypeVar("T")
+Source: TypeAlias = Any  # a path, a folder, a glob, a list of those, or a data frame
+
+BATCH_ROWS = 1 << 18
+_INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
+_NUMBERS = ("UBIGINT", "HUGEINT", "UHUGEINT", "FLOAT", "DOUBLE", "DECIMAL")
+
+
+class _ScanError(Exception):
+    """DuckDB failed while it streamed rows."""
+
+
+class Table:
+    """The wanted columns as the view ``log``, which has w0, w1, ... and each row's ``file``.
+
+    The first ``n_labels`` columns hold labels. ``labels[i]`` grows as a scan meets new ones.
+    """
+
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, parts: list[Part], n_labels: int
+    ) -> None:
+        self.connection = connection
+        self.parts = parts
+        self.labels: list[list[Any]] = [[] for _ in range(n_labels)]
+        selects, first = [], 0
+        for (reader, picks), group in groupby(parts, lambda part: (part.reader, part.picks)):
+            paths = [part.path_sql for part in group]
+            names = ", ".join(f"c{i}" for i in range(max(picks) + 1))
+            columns = ", ".join(f"c{pick} AS w{i}" for i, pick in enumerate(picks))
+            file = f"file_index::BIGINT + {first}" if len(paths) > 1 else f"{first}::BIGINT"
+            rows = reader.replace("{}", f"[{', '.join(paths)}]", 1)
+            selects.append(f"SELECT {columns}, {file} AS file FROM {rows} AS t({names})")
+            first += len(paths)
+        connection.sql(f"CREATE VIEW log AS {' UNION ALL '.join(selects)}")
+        self.types = [str(kind) for kind in connection.sql("FROM log").types]
+
+    @property
+    def name(self) -> str:
+        more = f" and {len(self.parts) - 1:,} more" if len(self.parts) > 1 else ""
+        return self.parts[0].name + more
+
+    def is_number(self, column: int) -> bool:
+        return self.types[column] in _INTEGERS or self.types[column].startswith(_NUMBERS)
+
+    def cell(self, column: int) -> str:
+        """SQL for a label column's cell, to quote in an error."""
+        if objects := self.parts[0].values.get(column):
+            return f"[{', '.join(map(quoted, objects))}][w{column} + 1]"
+        return f"w{column}"
+
+    def first(self, select: str, condition: str) -> tuple[Any, ...] | None:
+        rows = self.connection.sql(f"SELECT {select} FROM log WHERE {condition} LIMIT 1").fetchall()
+        return rows[0] if rows else None
+
+    def scan(self, values: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[list[NDArray[Any]]]:
+        """Batches in file order: the codes of each label column, then each SQL value."""
+        labels = [
+            f"w{i}::{'BIGINT' if kind in _INTEGERS else 'VARCHAR'}"
+            for i, kind in enumerate(self.types[: len(self.labels)])
+        ]
+        result = self.connection.sql(f"SELECT {', '.join([*labels, *values])} FROM log")
+        try:
+            stream = _core.ColumnStream(result.__arrow_c_stream__(), len(labels))
+            while len((batch := stream.read(rows))[0]):
+                for i, known in enumerate(self.labels):
+                    known += self._decoded(i, stream.labels(i, len(known)))
+                yield batch
+        except RuntimeError as error:
+            raise _ScanError(error) from None
+
+    def _decoded(self, column: int, keys: list[Any]) -> list[Any]:
+        if objects := self.parts[0].values.get(column):
+            values = map(objects.__getitem__, keys)
+            return [value.strip() if isinstance(value, str) else value for value in values]
+        if self.types[column].startswith(_NUMBERS):
+            return [int(key) if key.lstrip("-").isdigit() else float(key) for key in keys]
+        if self.types[column] == "BOOLEAN":
+            return [key == "true" for key in keys]
+        return keys
+
+    def complain(self, row: int, value: str, problem: str) -> ValueError:
+        """An error that gives the place of a row, the SQL ``value`` in it, and ``problem``."""
+        sql = self.connection.sql
+        [(file, cell)] = sql(
+            f"SELECT file, ({value})::VARCHAR FROM log LIMIT 1 OFFSET {row}"
+        ).fetchall()
+        [(earlier,)] = sql(
+            f"SELECT count(*) FROM (SELECT file FROM log LIMIT {row}) WHERE file = {file}"
+        ).fetchall()
+        part = self.parts[file]
+        place = f"row {earlier + 1:,}"
+        if part.path and part.layout:
+            keeps_blanks = len(part.header) == 1
+            with _part_text(part) as lines:
+                records = delimited.records(lines, part.layout)
+                starts = (line for line, cells in records if cells or keeps_blanks)
+                place = f"line {next(islice(starts, earlier, None), earlier + 1)}"
+        return ValueError(f"{part.name}, {place}: {cell!r:.60} {problem}")
+
+
+def _part_text(part: Part) -> Any:
+    assert part.path
+    return text.open_text(part.path, "latin-1")
+
+
+def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "temp_directory": scratch,
+            "threads": resolve_threads(None),
+            "arrow_large_buffer_size": True,
+        }
+    )
+    connection.sql(
+        "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false; "
+        "SET python_enable_replacements = false; SET streaming_buffer_size = '32MB'; "
+        "SET enable_external_file_cache = false; SET max_expression_depth = 100000"
+    )
+    return connection
+
+
+def read_table(
+    source: Source,
+    labels: Sequence[Column],
+    values: Sequence[Column],
+    options: FileOptions,
+    work: Callable[[Table], T],
+) -> T:
+    """Run ``work`` on a table of the wanted columns.
+
+    Text files are read where they lie. If that fails, they are read through tidy copies, which
+    mends mixed line ends, lines of spaces and a late byte of cp1252.
+    """
+    paths = None if is_frame(source) else text.find_files(source)
+    for tidy in (False, True):
+        with TemporaryDirectory(prefix="trailmix-") as scratch, _connect(scratch) as connection:
+            opener = Opener(connection, Path(scratch), [*labels, *values], options, tidy)
+            parts: list[Part] = []
+            try:
+                for path in paths or []:
+                    parts.append(opener.file(path))
+                parts = parts or [opener.frame(source, len(labels))]
+                return work(Table(connection, parts, len(labels)))
+            except (duckdb.Error, _ScanError, UnicodeDecodeError) as error:
+                message = _message(error)
+                if "Out of Memory" in message:
+                    raise LimitError(f"there is too little free memory to read {source}") from None
+                if tidy or not paths:
+                    unopened = (paths or [])[len(parts) :]
+                    raise _explained(message, parts, unopened) from None
+    raise AssertionError
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, UnicodeDecodeError):  # DuckDB quoted a damaged file
+        return error.object.decode(errors="replace")
+    return str(error)
+
+
+def _explained(message: str, parts: list[Part], unopened: list[Path]) -> ValueError:
+    """DuckDB's complaint in terms of the user's file."""
+    named = [part for part in parts if re.search(re.escape(str(part.path)) + r"\b", message)]
+    part = next(iter(named or parts), None)
+    name = str(unopened[0]) if unopened else part.name if part else "the table"
+    record = re.search(r"CSV Error on Line: (\d+)", message)
+    if not (record and part and part.layout):
+        reason = message.splitlines()[0].replace(str(part.path) if part else name, name)
+        return ValueError(f"cannot read {name}: {reason:.300}")
+    with _part_text(part) as lines:
+        records = delimited.records(lines, part.layout)
+        skipped = max(int(record[1]) - part.layout.skip - 1, 0)
+        line, cells = next(islice(records, skipped, None), (int(record[1]), []))
+    width = len(part.header)
+    if "Expected Number of Columns" in message:
+        remedy = "quote any cell that holds the separator" if len(cells) > width else "complete it"
+        problem = f"has {len(cells)} fields, not {width}; {remedy}, or remove the row"
+    elif "unterminated quote" in message:
+        problem = 'has a quote that does not close its cell; write a quote within quotes as ""'
+    else:
+        problem = "is not CSV, or is longer than 4 MB"
+    return ValueError(f"{name}, line {line}: the row {problem}")

@@ -1,0 +1,228 @@
+"""A column of times as SQL that gives microseconds. One format must fit the whole column."""
+
+import re
+from dataclasses import dataclass
+from itertools import product
+
+from trailmix.io.columns import quoted
+from trailmix.io.table import Table
+
+MISSING = -(2**63)
+UNREADABLE = MISSING + 1
+STEP = 10**8  # step numbers keep eight decimals
+NO_VALUE = ("", "na", "n/a", "nan", "nat", "none", "null", "\\n", "#n/a")
+
+_PADDING = quoted(" \t\xa0")
+_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "excel": 864e8}
+_EXCEL_EPOCH = 25569
+_EPOCH_BANDS = {"s": (1e8, 1e11), "ms": (1e11, 1e14), "us": (1e14, 1e17), "ns": (1e17, 1e19)}
+_YEARS_1000_TO_9999 = (-30_610_224_000 * 10**6, 253_402_300_800 * 10**6)
+_ANY_NUMBER = (UNREADABLE + 1, 2**63 - 1)
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
+_DIGIT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+_DIGIT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_CLOCK = re.compile(
+    r"(?<!\d)(?!\d{4})\d{1,2}:\d\d(?P<seconds>:\d\d)?(?P<fraction>[.,]\d+)?"
+    r"(?P<half>\s*[AaPp][Mm])?(?P<zone>\s*(?:Z|UTC|GMT)?[+-]\d\d(?::?\d\d)?|\s*(?:Z|UTC|GMT))?"
+    r"(?![\d:])"
+)
+_ZONE = r"(:\d\d(?:[.,]\d+)?(?:\s*[AaPp][Mm])?)\s*(?:Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|UTC|GMT)"
+_WEEKDAY = r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_MONTH = r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# What a date looks like with its month's name as M, and the ways to read its fields.
+_DATES = {
+    r"(\d{4})([-/.])(\d\d?)([-/.])(\d\d?)": ["Ymd"],
+    r"(\d\d?)([-/]|\. ?)(\d\d?)([-/]|\. ?)(\d{4})": ["dmY", "mdY"],
+    r"(\d\d)([-/])(\d\d)([-/])(\d\d)": ["dmy", "mdy", "ymd"],
+    r"(\d\d?)([-/.])(\d\d?)([-/.])(\d\d)": ["dmy", "mdy"],
+    r"(\d{4})([-/ ])(M)([-/ ])(\d\d?)": ["Ybd"],
+    r"(\d\d?)(\W*)(M)(\W*)(\d{4})": ["dbY"],
+    r"(\d\d?)(\W*)(M)(\W*)(\d\d)": ["dby"],
+    r"(M)(\W+)(\d\d?)([\W@]+)(\d{4})": ["bdY"],
+    r"(\d{4})([-/])(\d\d?)": ["Ym"],
+}
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    sql: str  # microseconds, NULL if blank, or else UNREADABLE
+    text: str  # SQL for the cell
+    expected: str
+    span: tuple[int, int] = _YEARS_1000_TO_9999
+    absolute: bool = False  # instants, not a wall clock
+    dated: bool = True
+    unit: float | None = None  # microseconds in one, for a column of numbers
+    written: str | None = None  # SQL for the wall clock of times that carry an offset
+
+
+def is_blank(text: str) -> str:
+    return (
+        f"coalesce(lower(trim({text}, {_PADDING})) IN ({', '.join(map(quoted, NO_VALUE))}), true)"
+    )
+
+
+def number(table: Table, column: int) -> str:
+    """SQL for a number, which may have a decimal comma."""
+    if table.is_number(column):
+        return f"w{column}::DOUBLE"
+    cell = f"w{column}::VARCHAR"
+    return f"coalesce(try_cast({cell} AS DOUBLE), try_cast(replace({cell}, ',', '.') AS DOUBLE))"
+
+
+def or_unreadable(value: str, text: str, mark: object = UNREADABLE) -> str:
+    return f"coalesce({value}, CASE WHEN NOT {is_blank(text)} THEN {mark} END)"
+
+
+def time_columns(
+    table: Table, columns: list[list[int]], given: str | None, needs_dates: bool
+) -> list[TimeColumn]:
+    """How to read each time, such as a start and an end. A time may be a date and a clock."""
+    texts = [
+        f"w{parts[0]}::VARCHAR"
+        if len(parts) == 1
+        else " || ' ' || ".join(f"trim(w{part}::VARCHAR)" for part in parts)
+        for parts in columns
+    ]
+    found = []
+    for parts, text in zip(columns, texts, strict=True):
+        kind = table.types[parts[0]] if len(parts) == 1 else "VARCHAR"
+        if kind.startswith(("TIMESTAMP", "DATE")):
+            absolute = "TZ" in kind or "ZONE" in kind
+            sql = or_unreadable(f"epoch_us(w{parts[0]}::TIMESTAMP{'TZ' * absolute})", text)
+            found.append(TimeColumn(sql, text, "a time", absolute=absolute))
+            continue
+        row = table.first(f"trim({text}, {_PADDING})", f"NOT {is_blank(text)}")
+        first = row[0] if row else "2000-01-01"
+        digits = re.fullmatch(rf"{_DIGIT_DATE}(\d\d){{0,3}}", first) and first[:3] != "190"
+        is_number = _NUMBER.fullmatch(first) and not (digits and needs_dates)
+        if given in _UNITS or (given is None and is_number):
+            value = number(table, parts[0])
+            found.append(_from_number(value, text, first, given, needs_dates))
+        else:
+            forms = [given] if given else [_DIGIT_FORMATS[len(first)]] if digits else _forms(first)
+            found.append(_from_text(table, text, texts, first, forms))
+    return found
+
+
+def _from_number(
+    value: str, text: str, first: str, unit: str | None, needs_dates: bool
+) -> TimeColumn:
+    size = abs(float(first.replace(",", "."))) if unit is None else 0
+    span = _YEARS_1000_TO_9999 if needs_dates else _ANY_NUMBER
+    for name, (low, high) in _EPOCH_BANDS.items():
+        if low <= size < high:
+            unit = name
+            if needs_dates:  # a column that mixes units, or holds 0 for "unknown", is refused
+                span = (10**14, 10**17)
+    scale = _UNITS[unit] if unit else STEP
+    if unit == "excel":
+        micros = f"round(({value} - {_EXCEL_EPOCH}) * {scale}, -3)"
+    elif size >= 1e14 and first.isdigit() and not needs_dates:  # too many digits for a float
+        micros, scale, unit = text, 1, None
+    else:
+        micros = f"{value} * {scale}::DOUBLE"
+    if unit is None:  # 1,234 may be a thousand or one
+        micros = (
+            rf"CASE WHEN NOT regexp_full_match({text}, ' *[1-9]\d?\d?,\d{{3}} *') THEN {micros} END"
+        )
+    return TimeColumn(
+        or_unreadable(f"try_cast({micros} AS BIGINT)", text),
+        text,
+        f"a time in {unit!r}, as {first!r} is" if unit else "a plain step number under 9e10",
+        span,
+        absolute=unit not in (None, "excel"),
+        dated=unit is not None,
+        unit=scale,
+    )
+
+
+def _forms(example: str) -> list[str]:
+    """The strptime formats that could have written a time."""
+    if compact := re.fullmatch(r"\d{8}([T _-])\d{6}(Z?)", example):
+        return [f"%Y%m%d{compact[1]}%H%M%S{compact[2]}"]
+    clock_form = ""
+    if clock := _CLOCK.search(example):
+        fraction = clock["fraction"] or ""
+        clock_form = "%I:%M" if clock["half"] else "%H:%M"
+        clock_form += ":%S" if clock["seconds"] else ""
+        clock_form += fraction and fraction[0] + "%f"
+        clock_form += re.sub(r"\w+", "%p", clock["half"] or "")
+        clock_form += re.sub(r"[+-].*", "%z", clock["zone"] or "")
+        example = f"{example[: clock.start()]}@{example[clock.end() :]}"
+    if example == "@":
+        return [clock_form]
+    shape = re.sub(_MONTH, "M", re.sub(_WEEKDAY, "W", example))
+    for pattern, orders in _DATES.items():
+        if date := re.fullmatch(rf"(W\W+|@\W+)?{pattern}([\WT_]*(?:at )?@)?", shape):
+            before, *fields, after = date.groups("")
+            forms = []
+            for order in orders:
+                fields[::2] = [f"%{code}" for code in order]
+                form = before.replace("W", "%a") + "".join(fields) + after
+                forms.append(form.replace("@", clock_form))
+            return forms
+    return []
+
+
+def _siblings(form: str) -> list[str]:
+    """The format, then those that differ from it only in detail, as one program's output does."""
+    clock = re.search(r"%[HI]:%M(:%S)?(([.,])%[fn])?(\s*%p)?", form)
+    if clock:
+        point = clock[3] or "."
+        hour, half = clock[0][:5], clock[4] or ""
+        ends = (":%S", f":%S{point}%f", "")
+        forms = [form, *(form.replace(clock[0], hour + end + half) for end in ends)]
+        if date := re.fullmatch(r"(.*%[dYy])[\WT]+", form[: clock.start()]):
+            forms += [date[1]] * (clock.end() == len(form))  # midnight, as spreadsheets write it
+    elif "%H" in form or "%I" in form:
+        forms = [form]
+    else:
+        forms = [form, *_siblings(f"{form} %H:%M:%S")]
+    for ways in (("%z", "Z"), ("%b", "%B"), ("%a", "%A"), ("%dT%H", "%d %H")):
+        for one, other in product(ways, ways):
+            forms += [f.replace(one, other) for f in forms if re.search(f"(?<!%){one}", f)]
+        forms = list(dict.fromkeys(forms))
+    return forms
+
+
+def _parsed(text: str, form: str) -> str:
+    """SQL for microseconds. The later tries are slower, and see only the cells that are left."""
+    forms = ", ".join(map(quoted, _siblings(form)))
+    mended = rf"regexp_replace(trim({text}, {_PADDING}), '(:\d\d[.,]\d{{6}})\d+', '\1')"
+    tries = [(text, quoted(form)), (text, forms), (mended, forms)]
+    return f"coalesce({', '.join(f'epoch_us(try_strptime({c}, [{f}]))' for c, f in tries)})"
+
+
+def _from_text(
+    table: Table, text: str, all_texts: list[str], first: str, forms: list[str]
+) -> TimeColumn:
+    if not forms:
+        sql = or_unreadable("NULL::BIGINT", text)
+        return TimeColumn(sql, text, "a time in a format that trailmix knows")
+    for cell in dict.fromkeys([text, *all_texts]):
+        while len(forms) > 1:  # each cell that fits only some of the formats rules the others out
+            fits = [f"({_parsed(cell, form)} IS NOT NULL)::INT" for form in forms]
+            row = table.first(", ".join(fits), f"{' + '.join(fits)} NOT IN (0, {len(forms)})")
+            if row is None:
+                break
+            forms = [form for form, fit in zip(forms, row, strict=True) if fit]
+    if len(forms) > 1:
+        raise ValueError(
+            f"the dates in {table.name}, such as {first!r}, are ambiguous: they fit both day-first "
+            f"and month-first order; pass time_format={' or '.join(map(repr, forms))}"
+        )
+    [form] = forms
+    zone = re.search(r"\s*((UTC|GMT)?%z|%Z|Z|UTC|GMT)", form)
+    written = None
+    if zone and "%Z" not in form and "%H:%M" in form.replace("%I", "%H"):
+        bare = rf"regexp_replace({text}, {quoted(_ZONE)}, '\1')"
+        written = _parsed(bare, form.replace(zone[0], ""))
+    return TimeColumn(
+        or_unreadable(_parsed(text, form), text),
+        text,
+        f"a time in the column's format, {form!r}",
+        absolute=bool(zone),
+        dated=bool(re.search("%[Yyc]", form)),
+        written=written,
+    )

@@ -1,0 +1,149 @@
+"""What a log's times mean: which columns hold them, and how they become local."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trailmix.io import clock
+from trailmix.io.clock import Moment, Times, Zone, ZoneTable
+from trailmix.io.columns import Column, as_columns
+from trailmix.io.spool import Rows
+from trailmix.io.table import Table
+from trailmix.io.time_formats import MISSING, time_columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeOptions:
+    time: Column | list[Column] | None = None
+    end: Column | list[Column] | None = None
+    time_format: str | None = None
+    tz: Zone | None = None
+    offset: Column | None = None
+    utc: bool = False
+    since: Moment | None = None
+    before: Moment | None = None
+    needs_dates: bool = False  # the reader cuts by the calendar
+
+    def __post_init__(self) -> None:
+        if self.tz is not None and self.offset is not None:
+            raise ValueError("pass tz= or offset=, not both")
+        if self.time is None and self.uses_calendar:
+            raise ValueError("days, weeks, since= and before= need time=, the column of times")
+        if self.time_format is not None and not (
+            isinstance(self.time_format, str)
+            and ("%" in self.time_format or self.time_format in ("s", "ms", "us", "ns", "excel"))
+        ):
+            raise ValueError(
+                "time_format must be a strptime format such as '%d/%m/%Y %H:%M', or one of 's', "
+                f"'ms', 'us', 'ns' and 'excel', not {self.time_format!r}"
+            )
+
+    @property
+    def uses_calendar(self) -> bool:
+        return self.needs_dates or self.since is not None or self.before is not None
+
+    @property
+    def columns(self) -> dict[str, list[Column]]:
+        given = {"time": as_columns("time", self.time), "end": as_columns("end", self.end)}
+        return {name: columns for name, columns in given.items() if columns}
+
+
+class Timing:
+    """Reads the times of a table, and turns them into instants and into local time.
+
+    Rows get ``time`` and perhaps ``end``. Where each row has its own offset, they also get
+    ``time_shift`` and ``end_shift``, in microseconds.
+    """
+
+    def __init__(self, table: Table, options: TimeOptions) -> None:
+        position = iter(range(len(table.labels), len(table.types)))
+        places = [[next(position) for _ in parts] for parts in options.columns.values()]
+        found = time_columns(table, places, options.time_format, options.uses_calendar)
+        self.columns = dict(zip(options.columns, found, strict=True))
+        start = found[0]
+        self.unit = start.unit
+        self.dated = start.dated
+        self.absolute = start.absolute or options.utc
+        tz = options.tz or table.parts[0].zones.get(places[0][0])
+        self.zone: tzinfo | None = None
+        if tz is not None and options.offset is None:
+            self.zone = clock.find_zone(tz)
+        self.since = None if options.since is None else clock.moment("since", options.since)
+        self.before = None if options.before is None else clock.moment("before", options.before)
+
+        if options.uses_calendar and not start.dated:
+            raise ValueError(
+                f"the times in {table.name} are step numbers or clock times, which have no date; "
+                "for numbers since 1970 pass time_format='s' or 'ms', and for a spreadsheet's "
+                "day numbers 'excel'"
+            )
+        if options.offset is not None and not self.absolute:
+            raise ValueError(
+                f"the times in {table.name} have no offset: if they are UTC, pass utc=True with "
+                "offset=, and if they are local already, leave offset= out"
+            )
+        ends = found[-1]
+        has_ends = table.first("1", f"{ends.sql} IS NOT NULL") if ends is not start else None
+        if has_ends and (ends.absolute or options.utc) != self.absolute:
+            raise ValueError(f"in {table.name}, time and end must both have offsets, or neither")
+        self._as_written = bool(
+            options.uses_calendar and start.written and tz is None and options.offset is None
+        )
+        self.sql = [column.sql for column in found]
+        if self._as_written:
+            self.sql += [f"coalesce({c.written or 'NULL'}, {c.sql})" for c in found]
+
+    def rows(
+        self, table: Table, arrays: list[NDArray[Any]], kept: NDArray[np.bool_], first_row: int
+    ) -> Rows:
+        """Name the arrays that ``sql`` gave, and stop at a kept row whose time is unreadable."""
+        rows = dict(zip(self.columns, arrays, strict=False))
+        for name, column in self.columns.items():
+            times, (low, high) = rows[name], column.span
+            if (bad := ((times < low) | (times >= high)) & (times != MISSING) & kept).any():
+                problem = f"is not {column.expected}; correct it, or pass time_format="
+                raise table.complain(first_row + int(bad.argmax()), column.text, problem)
+        if "end" in rows:
+            ends = rows["end"]
+            if (bad := (ends < rows["time"]) & (ends != MISSING) & kept).any():
+                problem = "is an end before its start; correct or remove the row"
+                raise table.complain(
+                    first_row + int(bad.argmax()), self.columns["end"].text, problem
+                )
+        if self._as_written:
+            for name, written in zip(self.columns, arrays[len(self.columns) :], strict=True):
+                rows[f"{name}_shift"] = written - rows[name]
+        return rows
+
+    def wall_clock(self, rows: Rows, name: str) -> Times:
+        """The local time of a column of instants."""
+        times = rows[name]
+        if "time_shift" in rows:
+            local: Times = times + rows.get(f"{name}_shift", rows["time_shift"])
+            return local
+        return ZoneTable(self.zone, times).local(times) if self.zone else times
+
+    def local(self, rows: Rows, name: str = "time") -> Times:
+        """The local time of a column as it was read."""
+        return self.wall_clock(rows, name) if self.absolute else rows[name]
+
+    def instants(self, times: Times) -> Times:
+        """Times whose differences are true durations."""
+        if self.zone is None or self.absolute or not self.dated:
+            return times
+        return ZoneTable(self.zone, times).instants(times)
+
+    def in_range(self, rows: Rows) -> NDArray[np.bool_]:
+        """Which rows reach into the days from ``since`` to ``before``."""
+        starts = ends = self.local(rows)
+        if "end" in rows:
+            ends = self.local(rows | {"end": np.maximum(rows["end"], rows["time"] + 1)}, "end") - 1
+        inside = np.ones(len(starts), bool)
+        if self.since is not None:
+            inside &= ends >= self.since
+        if self.before is not None:
+            inside &= starts < self.before
+        return inside
