@@ -9,6 +9,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("set_isa", &set_isa);
   module.def("has_openmp", &has_openmp);
   module.def("resolve_threads", &resolve_threads);
+  module.def("parallel_seconds", &parallel_seconds);
 #ifdef __clang__
   module.attr("compiler") = "clang " __clang_version__;
 #else

@@ -185,9 +185,10 @@ Counts count(const Grammar& grammar, const Units& units, std::span<const double>
   struct alignas(128) Tally {
     std::vector<Index> counts;
     std::vector<Code> cells;
+    std::vector<Entry> entries;
   };
   std::vector<Tally> tallies(n_threads);
-  const auto row = [&](Index i, int thread, std::vector<Entry>& entries) {
+  const auto row = [&](Index i, int thread) {
     tallies[thread].counts.resize(n_cells);
     tallies[thread].cells.resize(n_cells + 1);
     Index* counts = tallies[thread].counts.data();
@@ -197,13 +198,15 @@ Counts count(const Grammar& grammar, const Units& units, std::span<const double>
       cells[n] = cell;
       n += counts[cell]++ == 0 ? 1 : 0;
     });
-    entries.resize(n + n_covariates);
+    auto& entries = tallies[thread].entries;
+    if (std::ssize(entries) < n + n_covariates) entries.resize(n + n_covariates);
     for (Index j = 0; j < n; ++j) {
       entries[j] = {cells[j], static_cast<double>(std::exchange(counts[cells[j]], 0))};
     }
     for (Code j = 0; j < n_covariates; ++j) {
       entries[n + j] = {n_cells + j, covariates[kept[i] * n_covariates + j]};
     }
+    return std::span<const Entry>(entries.data(), n + n_covariates);
   };
   return {merged, row, n_cells + n_covariates, n_threads};
 }

@@ -15,10 +15,17 @@ constexpr Index kMaxChunks = 256;
 constexpr Index kCostPerLine = 48;  // a chunk must dwarf the clearing and adding of its table
 constexpr Index kSmallTable = 2048;
 constexpr Index kEnoughChunks = 32;
+constexpr Index kTileUnits = 1024;
+constexpr Index kTileEntriesPerLine = 16;
 constexpr Index kThreadedCost = 100'000;
 
 Index chunks_for(Index cost, Index least_each) {
   return std::clamp(cost / least_each, Index{1}, kMaxChunks);
+}
+
+double* at_least(Table& table, Index size) {
+  if (std::ssize(table) < size) table.resize(size);
+  return table.data();
 }
 
 void add_to(double* __restrict sum, const double* __restrict part, Index n) {
@@ -34,79 +41,106 @@ Counts::Counts(std::span<const double> weights, const SparseRows::Source& source
       by_unit_(n_units_, source, n_lines + 1, n_threads),
       weights_(by_unit_.n_slots()) {
   for (Index slot = 0; slot < n_units_; ++slot) weights_[slot] = weights[by_unit_.origins()[slot]];
-  Index n_chunks = chunks_for(by_unit_.cost(), std::max(kChunkCost, kCostPerLine * n_lines));
-  if (n_lines > kSmallTable && n_chunks < kEnoughChunks) {
-    by_line_.emplace(transposed(n_threads));
-    line_chunks_ = by_line_->split(chunks_for(by_line_->cost(), kChunkCost));
-    n_chunks = chunks_for(by_unit_.cost(), kChunkCost);
-  }
-  unit_chunks_ = by_unit_.split(n_chunks);
-}
+  if (n_units_ == 0) return;
 
-SparseRows Counts::transposed(int n_threads) const {
-  std::vector<Index> ends(n_lines_ + 1);
-  for (Index slot = 0; slot < n_units_; ++slot) {
-    by_unit_.for_each_entry(slot, [&](Code line, double /*count*/) { ++ends[line + 1]; });
+  const Index cost = by_unit_.cost();
+  n_chunks_ = chunks_for(cost, std::max(kChunkCost, kCostPerLine * n_lines));
+  if (n_lines > kSmallTable && n_chunks_ < kEnoughChunks) {
+    const Tile& tile = *tiles_.emplace_back(
+        Tile{by_unit_.all(), by_unit_.transposed(by_unit_.all(), n_lines, n_threads)});
+    unit_sweep_ = by_unit_.split(chunks_for(cost, kChunkCost));
+    line_sweep_ = tile.by_line.split(chunks_for(tile.by_line.cost(), kChunkCost));
+    return;
   }
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  std::vector<Entry> all(ends.back());
-  for (Code slot = 0; slot < n_units_; ++slot) {
-    by_unit_.for_each_entry(slot, [&](Code line, double n) { all[ends[line]++] = {slot, n}; });
-  }
-  const auto column = [&](Index line, int /*thread*/, std::vector<Entry>& entries) {
-    entries.assign(all.begin() + (line == 0 ? 0 : ends[line - 1]), all.begin() + ends[line]);
-  };
-  return {n_lines_, column, static_cast<Code>(by_unit_.n_slots()), n_threads};
+  const Index n_tiles =
+      std::min(n_units_ / kTileUnits, cost / (kTileEntriesPerLine * (n_lines + 1)));
+  const auto ranges = by_unit_.split(std::max(n_tiles, n_chunks_));
+  tiles_.resize(ranges.size());
+  n_chunks_ = std::min(n_chunks_, std::ssize(ranges));
+  parallel_for(std::ssize(ranges), cost < kThreadedCost ? 1 : n_threads,
+               [&](Index i, int /*thread*/) {
+                 tiles_[i] = Tile{ranges[i], by_unit_.transposed(ranges[i], n_lines, 1)};
+               });
 }
 
 double Counts::expect(const double* table, double* sums, int n_clusters, Scratch& scratch,
                       int n_threads) const {
+  const Index stride = padded_width(n_clusters);
+  if (by_unit_.cost() * std::max(stride / 8, Index{1}) < kThreadedCost) n_threads = 1;
+  if (std::ssize(scratch.threads) < n_threads) scratch.threads.resize(n_threads);
+  const Pass pass{weights_.data(), table, table + n_lines_ * stride, nullptr, nullptr, nullptr};
+  return unit_sweep_.empty() ? expect_by_tile(pass, sums, n_clusters, scratch, n_threads)
+                             : expect_at_once(pass, sums, n_clusters, scratch, n_threads);
+}
+
+double Counts::expect_by_tile(Pass pass, double* sums, int n_clusters, Scratch& scratch,
+                              int n_threads) const {
   const PassKernels& kernels = pass_kernels();
   const Index stride = padded_width(n_clusters);
-  const Index n_chunks = std::ssize(unit_chunks_);
-  if (by_unit_.cost() * std::max(stride / 8, Index{1}) < kThreadedCost) n_threads = 1;
-
-  // Each chunk sums the lines from `first` on into a table of its own.
-  const Index first = by_line_ ? n_lines_ : 0;
-  const Index size = (n_lines_ + kExtraLines - first) * stride;
+  const Index size = (n_lines_ + kExtraLines) * stride;
   const Index spacing = (size + 15) / 16 * 16;
-  double* total = sums + first * stride;
-  const bool serial = n_threads <= 1 || n_chunks <= 1;
-  scratch.partial_sums.resize(spacing * (serial ? 1 : n_chunks));
-  scratch.batches.resize(kBatch * stride * std::max(n_threads, 1));
-  if (by_line_) {
-    scratch.posteriors.resize((by_unit_.n_slots() + 1) * stride);
-    std::fill_n(scratch.posteriors.end() - stride, stride, 0.0);
-  }
-
+  const bool serial = n_threads <= 1 || n_chunks_ <= 1;
+  scratch.shared.resize(spacing * (serial ? 1 : n_chunks_));
   std::array<double, kMaxChunks> log_likelihoods;
+
+  std::fill_n(sums, size, 0.0);
   const auto run = [&](Index chunk, int thread) {
-    double* part = chunk == 0 ? total : &scratch.partial_sums[serial ? 0 : chunk * spacing];
-    std::fill_n(part, size, 0.0);
-    const Pass pass{weights_.data(),
-                    table,
-                    table + n_lines_ * stride,
-                    by_line_ ? nullptr : part,
-                    scratch.posteriors.data(),
-                    part + (n_lines_ - first) * stride,
-                    &scratch.batches[kBatch * stride * thread]};
-    log_likelihoods[chunk] = kernels.expect(unit_chunks_[chunk], pass, n_clusters);
-    if (serial && chunk > 0) add_to(total, part, size);
+    double* part = chunk == 0 ? sums : &scratch.shared[serial ? 0 : chunk * spacing];
+    if (chunk > 0) std::fill_n(part, size, 0.0);
+    double log_likelihood = 0;
+    const Index n_tiles = std::ssize(tiles_);
+    for (Index i = chunk * n_tiles / n_chunks_; i < (chunk + 1) * n_tiles / n_chunks_; ++i) {
+      const auto& [units, by_line] = *tiles_[i];
+      const Index n = (units.end - units.begin) * kBlock;
+      Pass own = pass;
+      own.scratch = at_least(scratch.threads[thread], (kBatch + n + 1) * stride);
+      own.posteriors = own.scratch + kBatch * stride;
+      own.sizes = part + n_lines_ * stride;
+      log_likelihood += kernels.expect(units, own, n_clusters);
+      std::fill_n(own.posteriors + n * stride, stride, 0.0);
+      kernels.multiply(by_line.all(), own.posteriors, by_line.origins().data(), part, true,
+                       n_clusters);
+    }
+    log_likelihoods[chunk] = log_likelihood;
+    if (serial && chunk > 0) add_to(sums, part, size);
   };
-  if (n_chunks == 0) std::fill_n(total, size, 0.0);
-  parallel_for(n_chunks, n_threads, std::ref(run));
+  parallel_for(n_chunks_, n_threads, std::ref(run));
   if (!serial) {
     parallel_ranges(size, 256, n_threads, [&](Index begin, Index end) {
-      for (Index chunk = 1; chunk < n_chunks; ++chunk) {
-        add_to(total + begin, &scratch.partial_sums[chunk * spacing + begin], end - begin);
+      for (Index chunk = 1; chunk < n_chunks_; ++chunk) {
+        add_to(sums + begin, &scratch.shared[chunk * spacing + begin], end - begin);
       }
     });
   }
-  if (by_line_) {
-    const Code* lines = by_line_->origins().data();
-    parallel_for(std::ssize(line_chunks_), n_threads, [&](Index chunk, int /*thread*/) {
-      kernels.multiply(line_chunks_[chunk], scratch.posteriors.data(), lines, sums, n_clusters);
-    });
+  return std::accumulate(log_likelihoods.begin(), log_likelihoods.begin() + n_chunks_, 0.0);
+}
+
+double Counts::expect_at_once(Pass pass, double* sums, int n_clusters, Scratch& scratch,
+                              int n_threads) const {
+  const PassKernels& kernels = pass_kernels();
+  const Index stride = padded_width(n_clusters);
+  const Index n_chunks = std::ssize(unit_sweep_);
+  double* posteriors = at_least(scratch.shared, (by_unit_.n_slots() + 1) * stride);
+  std::fill_n(posteriors + by_unit_.n_slots() * stride, stride, 0.0);
+  std::array<double, kMaxChunks> log_likelihoods;
+  std::vector<double> sizes(n_chunks * stride);
+
+  parallel_for(n_chunks, n_threads, [&](Index chunk, int thread) {
+    Pass own = pass;
+    own.scratch = at_least(scratch.threads[thread], (kBatch + 1) * stride);
+    own.posteriors = posteriors + unit_sweep_[chunk].begin * kBlock * stride;
+    own.sizes = own.scratch + kBatch * stride;
+    std::fill_n(own.sizes, stride, 0.0);
+    log_likelihoods[chunk] = kernels.expect(unit_sweep_[chunk], own, n_clusters);
+    std::copy_n(own.sizes, stride, &sizes[chunk * stride]);
+  });
+  const Code* lines = tiles_[0]->by_line.origins().data();
+  parallel_for(std::ssize(line_sweep_), n_threads, [&](Index chunk, int /*thread*/) {
+    kernels.multiply(line_sweep_[chunk], posteriors, lines, sums, false, n_clusters);
+  });
+  std::fill_n(sums + n_lines_ * stride, kExtraLines * stride, 0.0);
+  for (Index chunk = 0; chunk < n_chunks; ++chunk) {
+    add_to(sums + n_lines_ * stride, &sizes[chunk * stride], stride);
   }
   return std::accumulate(log_likelihoods.begin(), log_likelihoods.begin() + n_chunks, 0.0);
 }
@@ -134,10 +168,14 @@ Counts Counts::sample(double share, Code n_lines, Random random, int n_threads) 
     slots.push_back(slot);
     weights.push_back(weights_[slot] / chance);
   }
-  const auto row = [&](Index i, int /*thread*/, std::vector<Entry>& entries) {
+  std::vector<std::vector<Entry>> buffers(n_threads);
+  const auto row = [&](Index i, int thread) {
+    std::vector<Entry> entries = std::move(buffers[thread]);
+    entries.clear();
     by_unit_.for_each_entry(slots[i], [&](Code line, double n) {
       if (line < n_lines) entries.push_back({line, n});
     });
+    return std::span<const Entry>(buffers[thread] = std::move(entries));
   };
   return {weights, row, n_lines, n_threads};
 }

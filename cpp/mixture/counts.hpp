@@ -17,7 +17,8 @@ class Counts {
  public:
   // Working memory for `expect`, kept between calls.
   struct Scratch {
-    Table partial_sums, posteriors, batches;
+    Table shared;
+    std::vector<Table> threads;
   };
 
   Counts(std::span<const double> weights, const SparseRows::Source& source, Code n_lines,
@@ -38,16 +39,27 @@ class Counts {
   [[nodiscard]] const Table& weights() const { return weights_; }  // by slot
 
  private:
-  [[nodiscard]] SparseRows transposed(int n_threads) const;
+  // A run of units, and their entries by line.
+  struct Tile {
+    BlockRange units;
+    SparseRows by_line;
+  };
+
+  double expect_by_tile(Pass pass, double* sums, int n_clusters, Scratch& scratch,
+                        int n_threads) const;
+  double expect_at_once(Pass pass, double* sums, int n_clusters, Scratch& scratch,
+                        int n_threads) const;
 
   Code n_lines_;
   Index n_units_;
   SparseRows by_unit_;
   Table weights_;
-  std::vector<BlockRange> unit_chunks_;
-  // Only where a table for each chunk would cost more than a second sweep, by line.
-  std::optional<SparseRows> by_line_;
-  std::vector<BlockRange> line_chunks_;
+  // Where the table is small, tiles keep their posteriors in the cache, and each chunk of tiles
+  // sums into a table of its own. Otherwise there is one tile, and threads share each of its two
+  // sweeps.
+  std::vector<std::optional<Tile>> tiles_;
+  Index n_chunks_ = 0;
+  std::vector<BlockRange> unit_sweep_, line_sweep_;
 };
 
 }  // namespace trailmix::mixture

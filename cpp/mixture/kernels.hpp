@@ -38,17 +38,16 @@ struct Pass {
   const double* weights;  // by row
   const double* table;    // log-probabilities
   const double* prior;    // one line, added to every row's scores
-  double* sums;           // a table that each row's weighted posterior is added to, or null
-  double* posteriors;     // if `sums` is null: the weighted posteriors go here, a line a row
+  double* posteriors;     // out: a line for each row of the range, times the row's weight
   double* sizes;          // one line that they are all added to
   double* scratch;        // kBatch lines
 };
 
 struct PassKernels {
-  // The E-step. Returns the weighted log-likelihood.
+  // The posteriors. Returns the weighted log-likelihood.
   double (*expect)(BlockRange rows, Pass pass, int n_clusters);
-  // Line `targets[r]` of `out` becomes row r times the table.
-  void (*multiply)(BlockRange rows, const double* table, const Code* targets, double* out,
+  // Row r times the table goes to line `targets[r]` of `out`, or is added to it.
+  void (*multiply)(BlockRange rows, const double* table, const Code* targets, double* out, bool add,
                    int n_clusters);
   // Rows of log-scores, a line each, become posteriors, n_clusters apart; `totals` gets their logs'
   // normalisers. At most kBatch rows; `scores` and `scratch` hold kBatch lines.

@@ -1,7 +1,8 @@
 // The E-step: scores = X log(theta), posteriors = softmax(scores), sums = X' posteriors.
 //
 // The two products run with clusters in the lanes. The softmax runs with rows in the lanes, where
-// it needs no sums across lanes and wastes none on padding.
+// it needs no sums across lanes and wastes none on padding. Both products gather, the second from
+// a transposed copy of X: adding into a table at random costs three times as much as reading one.
 #include "mixture/kernels.hpp"
 #include "simd/math.hpp"
 #include "simd/strips.hpp"
@@ -49,32 +50,31 @@ struct Tile {
   }
 };
 
-// Calls work(address in the table, count, tile vector) for each entry of the tile's rows.
-template <class Strip, class Number, class Work>
-void for_each_entry(const BlockRange& rows, Index row, Number* table, Index stride,
-                    Tile<Strip>& tile, const Work& work) {
-  const Block block = rows.blocks[row / kBlock];
-  const std::uint32_t* lines = rows.lines + block.first_line + row % kBlock;
-  const double* counts = rows.counts + block.first_count + row % kBlock;
-  const auto visit = [&](int r, double count) {
-    Number* line = table + lines[r] * stride;
-    unrolled<Strip::count>([&](int s) { work(line + s * Strip::width, count, tile.at[r][s]); });
-  };
-  Code j = 0;
-  for (; j < block.n_counted; ++j, lines += kBlock, counts += kBlock) {
-    unrolled<kRows>([&](int r) { visit(r, counts[r]); });
-  }
-  for (; j < block.n_entries; ++j, lines += kBlock) {
-    unrolled<kRows>([&](int r) { visit(r, 1.0); });
-  }
-}
-
+// Adds the tile's rows, times the table, to the tile.
 template <class Strip>
 void gather(const BlockRange& rows, Index row, const double* table, Index stride,
             Tile<Strip>& tile) {
   using V = typename Strip::V;
-  for_each_entry(rows, row, table, stride, tile,
-                 [](const double* line, double count, V& sum) { sum += count * load<V>(line); });
+  constexpr int kAhead = 64 * kBlock;
+  const Block block = rows.blocks[row / kBlock];
+  const std::uint32_t* lines = rows.lines + block.first_line + row % kBlock;
+  const double* counts = rows.counts + block.first_count + row % kBlock;
+  const auto add = [&](int r, double count) {
+    const double* line = table + lines[r] * stride;
+    unrolled<Strip::count>(
+        [&](int s) { tile.at[r][s] += count * load<V>(line + s * Strip::width); });
+  };
+  const std::uint32_t* end = lines + kBlock * block.n_entries;
+  for (const auto* plain = lines + kBlock * block.n_counted; lines != plain;
+       lines += kBlock, counts += kBlock) {
+    __builtin_prefetch(lines + kAhead);
+    __builtin_prefetch(counts + kAhead / 2);
+    unrolled<kRows>([&](int r) { add(r, counts[r]); });
+  }
+  for (; lines != end; lines += kBlock) {
+    __builtin_prefetch(lines + kAhead);
+    unrolled<kRows>([&](int r) { add(r, 1.0); });
+  }
 }
 
 // Scores become posteriors times `weights`. Returns the log of their normaliser.
@@ -94,68 +94,86 @@ Wide softmax_columns(double* batch, int n_clusters, Wide weights) {
   return top + log(sum);
 }
 
-[[gnu::flatten]] double expect(BlockRange rows, Pass pass, int n_clusters) {
+// Each phase is a function of its own, to have the registers to itself.
+template <class Strip>
+[[gnu::flatten, gnu::noinline]] void score(const BlockRange rows, Index first, Index n,
+                                           const double* table, const double* prior, Index stride,
+                                           double* batch) {
+  using V = typename Strip::V;
+  for (Index r = 0; r < n; r += kRows) {
+    Tile<Strip> tile;
+    tile.each([&](int, int k, V& sum) { sum = load<V>(prior + k); });
+    gather(rows, first + r, table, stride, tile);
+    tile.store_transposed(batch + r);
+  }
+}
+
+template <class Strip>
+[[gnu::flatten, gnu::noinline]] void unpack(const double* batch, Index n, Index stride,
+                                            double* posteriors, double* sizes) {
+  using V = typename Strip::V;
+  V sum[Strip::count] = {};
+  for (Index r = 0; r < n; r += kRows) {
+    Tile<Strip> tile;
+    tile.load_transposed(batch + r);
+    tile.each(
+        [&](int i, int k, V& posterior) { store(posteriors + (r + i) * stride + k, posterior); });
+    unrolled<Strip::count>([&](int s) {
+      V part = tile.at[0][s];
+      unrolled<kRows - 1>([&](int i) { part += tile.at[i + 1][s]; });
+      sum[s] += part;
+    });
+  }
+  unrolled<Strip::count>(
+      [&](int s) { store(sizes + s * Strip::width, load<V>(sizes + s * Strip::width) + sum[s]); });
+}
+
+double expect(BlockRange rows, Pass pass, int n_clusters) {
   const Index stride = padded_width(n_clusters);
   Wide log_likelihood{};
   for (Index first = rows.begin * kBlock; first < rows.end * kBlock; first += kBatch) {
     const Index n = min(kBatch, rows.end * kBlock - first);
-
     for_each_strip(n_clusters, [&]<class Strip>(Strip, int lane) {
-      using V = typename Strip::V;
-      for (Index r = 0; r < n; r += kRows) {
-        Tile<Strip> tile;
-        tile.each([&](int, int k, V& score) { score = load<V>(pass.prior + lane + k); });
-        gather(rows, first + r, pass.table + lane, stride, tile);
-        tile.store_transposed(pass.scratch + lane * kBatch + r);
-      }
+      score<Strip>(rows, first, n, pass.table + lane, pass.prior + lane, stride,
+                   pass.scratch + lane * kBatch);
     });
-
     for (Index r = 0; r < n; r += kRows) {
       const Wide weights = load<Wide>(pass.weights + first + r);
       log_likelihood += weights * softmax_columns(pass.scratch + r, n_clusters, weights);
       for (Index k = n_clusters; k < stride; ++k) store(pass.scratch + k * kBatch + r, Wide{});
     }
-
     for_each_strip(n_clusters, [&]<class Strip>(Strip, int lane) {
-      using V = typename Strip::V;
-      for (Index r = 0; r < n; r += kRows) {
-        Tile<Strip> tile;
-        tile.load_transposed(pass.scratch + lane * kBatch + r);
-        unrolled<Strip::count>([&](int s) {
-          V size{};
-          unrolled<kRows>([&](int i) { size += tile.at[i][s]; });
-          double* sizes = pass.sizes + lane + s * Strip::width;
-          store(sizes, load<V>(sizes) + size);
-        });
-        if (pass.sums == nullptr) {
-          double* out = pass.posteriors + (first + r) * stride + lane;
-          tile.each([&](int i, int k, V& posterior) { store(out + i * stride + k, posterior); });
-        } else {
-          for_each_entry(rows, first + r, pass.sums + lane, stride, tile,
-                         [](double* line, double count, V& posterior) {
-                           store(line, load<V>(line) + count * posterior);
-                         });
-        }
-      }
+      unpack<Strip>(pass.scratch + lane * kBatch, n, stride, pass.posteriors + lane,
+                    pass.sizes + lane);
     });
+    pass.posteriors += n * stride;
   }
   double total = 0;
   unrolled<kRows>([&](int r) { total += log_likelihood[r]; });
   return total;
 }
 
-[[gnu::flatten]] void multiply(BlockRange rows, const double* table, const Code* targets,
-                               double* out, int n_clusters) {
-  const Index stride = padded_width(n_clusters);
+template <class Strip>
+[[gnu::flatten, gnu::noinline]] void multiply_strip(const BlockRange rows, const double* table,
+                                                    const Code* targets, double* out, bool add,
+                                                    Index stride) {
+  using V = typename Strip::V;
   for (Index r = rows.begin * kBlock; r < rows.end * kBlock; r += kRows) {
-    for_each_strip(n_clusters, [&]<class Strip>(Strip, int lane) {
-      Tile<Strip> tile{};
-      gather(rows, r, table + lane, stride, tile);
-      tile.each([&](int i, int k, auto sum) {
-        if (targets[r + i] >= 0) store(out + targets[r + i] * stride + lane + k, sum);
-      });
+    Tile<Strip> tile{};
+    gather(rows, r, table, stride, tile);
+    tile.each([&](int i, int k, V sum) {
+      if (targets[r + i] < 0) return;
+      double* line = out + targets[r + i] * stride + k;
+      store(line, add ? load<V>(line) + sum : sum);
     });
   }
+}
+
+void multiply(BlockRange rows, const double* table, const Code* targets, double* out, bool add,
+              int n_clusters) {
+  for_each_strip(n_clusters, [&]<class Strip>(Strip, int lane) {
+    multiply_strip<Strip>(rows, table + lane, targets, out + lane, add, padded_width(n_clusters));
+  });
 }
 
 [[gnu::flatten]] void softmax(const double* scores, Index n, int n_clusters, double* scratch,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "runtime/parallel.hpp"
 
@@ -10,6 +11,7 @@ namespace trailmix::mixture {
 namespace {
 
 constexpr Index kSoftmaxCost = 6;  // of one row, in entries
+constexpr int kMostSorters = 16;   // each needs a counter for every line
 
 Index cost_of(const Block& block) { return kBlock * (block.n_entries + kSoftmaxCost); }
 
@@ -31,15 +33,13 @@ template <class RowOf, class Visit>
 void read_rows(Index n, const SparseRows::Source& source, int n_threads, const RowOf& row_of,
                const Visit& visit) {
   constexpr Index kGrain = 64 * kBlock;
-  parallel_for((n + kGrain - 1) / kGrain, n > 4 * kGrain ? n_threads : 1,
-               [&](Index piece, int thread) {
-                 std::vector<Entry> entries;
-                 for (Index i = piece * kGrain; i < std::min(n, (piece + 1) * kGrain); ++i) {
-                   entries.clear();
-                   if (const Index row = row_of(i); row >= 0) source(row, thread, entries);
-                   visit(i, entries);
-                 }
-               });
+  const auto read = [&](Index piece, int thread) {
+    for (Index i = piece * kGrain; i < std::min(n, (piece + 1) * kGrain); ++i) {
+      const Index row = row_of(i);
+      visit(i, row < 0 ? std::span<const Entry>() : source(row, thread));
+    }
+  };
+  parallel_for((n + kGrain - 1) / kGrain, n > 4 * kGrain ? n_threads : 1, read);
 }
 
 }  // namespace
@@ -71,12 +71,12 @@ SparseRows::SparseRows(Index n_rows, const Source& source, Code padding, int n_t
     blocks_.push_back(block);
   }
   origins_.resize(blocks_.size() * kBlock, -1);
-  lines_.reset(new std::uint32_t[n_lines + kBlock]);  // not zeroed: the threads touch it first
-  counts_.reset(new double[n_counts + kBlock]);
+  lines_ = uncleared<std::uint32_t>(n_lines + kBlock);
+  counts_ = uncleared<double>(n_counts + kBlock);
 
   const auto origin = [&](Index slot) { return origins_[slot]; };
-  read_rows(n_slots(), source, n_threads, origin, [&](Index slot, std::vector<Entry>& entries) {
-    const Block& block = blocks_[slot / kBlock];
+  read_rows(n_slots(), source, n_threads, origin, [&](Index slot, std::span<const Entry> entries) {
+    const Block block = blocks_[slot / kBlock];
     std::uint32_t* lines = &lines_[block.first_line + slot % kBlock];
     double* counts = &counts_[block.first_count + slot % kBlock];
     Index front = 0;
@@ -85,14 +85,46 @@ SparseRows::SparseRows(Index n_rows, const Source& source, Code padding, int n_t
     for (Index j = back; j < block.n_entries; ++j) lines[j * kBlock] = padding;
     for (Index j = 0; j < block.n_counted; ++j) counts[j * kBlock] = 1.0;
     for (const Entry& entry : entries) {  // counted entries first, with no branch to mispredict
-      const Index counted = is_counted(entry) && front < block.n_counted ? 1 : 0;
-      lines[(counted != 0 ? front : back - 1) * kBlock] = entry.line;
-      double unused = 0;
-      *(counted != 0 ? &counts[front * kBlock] : &unused) = entry.count;
+      const Index counted =
+          static_cast<Index>(is_counted(entry)) & static_cast<Index>(front < block.n_counted);
+      lines[(back - 1 + counted * (front - back + 1)) * kBlock] = entry.line;
+      if (front < block.n_counted) counts[front * kBlock] = entry.count;
       front += counted;
       back -= 1 - counted;
     }
   });
+}
+
+SparseRows SparseRows::transposed(const BlockRange& range, Code n_lines, int n_threads) const {
+  const Index first = range.begin * kBlock;
+  const auto n = static_cast<Code>(range.end * kBlock - first);
+  // A counting sort by line, in parts that each place their own slots.
+  const Index grain =
+      (n + std::min(n_threads, kMostSorters) - 1) / std::min(n_threads, kMostSorters);
+  std::vector<std::vector<Index>> next((n + grain - 1) / grain, std::vector<Index>(n_lines));
+  const auto for_each = [&](const auto& visit) {
+    parallel_ranges(n, grain, n_threads, [&](Index begin, Index end) {
+      Index* own = next[begin / grain].data();
+      for (Index slot = begin; slot < end; ++slot) {
+        for_each_entry(first + slot, [&](Code line, double count) {
+          visit(own[line]++, Entry{static_cast<Code>(slot), count});
+        });
+      }
+    });
+  };
+  for_each([](Index, Entry) {});
+  Index total = 0;
+  for (Code line = 0; line < n_lines; ++line) {
+    for (auto& part : next) total += std::exchange(part[line], total);
+  }
+  const auto entries = uncleared<Entry>(total + 1);
+  for_each([&](Index at, Entry entry) { entries[at] = entry; });
+
+  const std::vector<Index>& ends = next.back();
+  const auto column = [&](Index line, int /*thread*/) {
+    return std::span<const Entry>(&entries[line == 0 ? 0 : ends[line - 1]], &entries[ends[line]]);
+  };
+  return {n_lines, column, n, n_threads};
 }
 
 std::vector<BlockRange> SparseRows::split(Index n) const {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <vector>
 
 #include "mixture/kernels.hpp"
@@ -17,8 +16,9 @@ struct Entry {
 
 class SparseRows {
  public:
-  // Appends the entries of a row. It is called twice a row, and given the thread's number.
-  using Source = std::function<void(Index row, int thread, std::vector<Entry>& entries)>;
+  // Gives a row's entries, which stay valid until the same thread calls again. It is called twice
+  // a row.
+  using Source = std::function<std::span<const Entry>(Index row, int thread)>;
 
   // Short rows are filled up with entries that point at the line `padding`.
   SparseRows(Index n_rows, const Source& source, Code padding, int n_threads);
@@ -30,12 +30,20 @@ class SparseRows {
   // Roughly the nanoseconds of a pass with one vector a line.
   [[nodiscard]] Index cost() const { return cost_; }
 
+  // The same entries by line, with slots counted from the range's first. Padding points just past
+  // its last.
+  [[nodiscard]] SparseRows transposed(const BlockRange& range, Code n_lines, int n_threads) const;
+
+  [[nodiscard]] BlockRange all() const {
+    return {blocks_.data(), lines_.get(), counts_.get(), 0, std::ssize(blocks_)};
+  }
+
   // Splits the blocks into at most n runs of about equal cost.
   [[nodiscard]] std::vector<BlockRange> split(Index n) const;
 
   template <class Visit>
   void for_each_entry(Index slot, const Visit& visit) const {
-    const Block& block = blocks_[slot / kBlock];
+    const Block block = blocks_[slot / kBlock];
     for (Index j = 0, at = slot % kBlock; j < block.n_entries; ++j, at += kBlock) {
       const auto line = static_cast<Code>(lines_[block.first_line + at]);
       if (line == padding_) return;
@@ -46,8 +54,8 @@ class SparseRows {
  private:
   std::vector<Block> blocks_;
   std::vector<Code> origins_;
-  std::unique_ptr<std::uint32_t[]> lines_;
-  std::unique_ptr<double[]> counts_;
+  Uncleared<std::uint32_t> lines_;
+  Uncleared<double> counts_;
   Code padding_;
   Index cost_ = 0;
 };

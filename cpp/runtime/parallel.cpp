@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <ctime>
 #include <exception>
 
 #ifdef _OPENMP
@@ -12,6 +14,10 @@
 #endif
 
 namespace trailmix {
+
+static thread_local double seconds_in_teams = 0;
+
+double parallel_seconds() { return seconds_in_teams; }
 
 #ifdef _OPENMP
 namespace {
@@ -28,20 +34,65 @@ void watch_for_fork() {
 #endif
 }
 
-void run_team(Index n, int n_threads, const std::function<void(Index, int)>& task) {
+double wall_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+double cpu_seconds_of_this_thread() {
+#ifdef _WIN32
+  return wall_seconds();  // its thread clock ticks too slowly
+#else
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+#endif
+}
+
+// On a busy machine a team waits at every barrier for whichever thread has lost its core, and short
+// regions run many times slower than one thread would. So each calling thread keeps account of the
+// time that its teams have saved, and after a net loss works alone for several times as long.
+class Account {
+ public:
+  [[nodiscard]] bool in_debt() const { return wall_seconds() < alone_until_; }
+
+  void record(double work, double elapsed) {
+    constexpr double kMostSaved = 0.02;
+    constexpr double kLossIgnored = 0.002;
+    constexpr double kLongestAlone = 0.5;
+    saved_ = std::min(saved_ + work - elapsed, kMostSaved);
+    if (saved_ > -kLossIgnored) return;
+    alone_until_ = wall_seconds() + std::min(-10 * saved_, kLongestAlone);
+    saved_ = 0;
+  }
+
+ private:
+  double saved_ = 0;
+  double alone_until_ = 0;
+};
+
+thread_local Account account;
+
+void run_team(Index first, Index n, int n_threads, const std::function<void(Index, int)>& task) {
   watch_for_fork();
-  std::atomic<Index> next{0};
+  std::atomic<Index> next{first};
   std::atomic_flag failed;
   std::exception_ptr failure;
-#pragma omp parallel num_threads(n_threads)
+  const double start = wall_seconds();
+  double work = 0;
+#pragma omp parallel num_threads(n_threads) reduction(+ : work)
   try {
     const int thread = omp_get_thread_num();
+    work -= cpu_seconds_of_this_thread();
     for (Index i = next++; i < n; i = next++) task(i, thread);
+    work += cpu_seconds_of_this_thread();
   } catch (...) {
     next = n;
     if (!failed.test_and_set()) failure = std::current_exception();
   }
   if (failure) std::rethrow_exception(failure);
+  const double elapsed = wall_seconds() - start;
+  account.record(work, elapsed);
+  seconds_in_teams += elapsed;
 }
 
 }  // namespace
@@ -60,10 +111,14 @@ int resolve_threads(int /*requested*/) { return 1; }
 
 void parallel_for(Index n, [[maybe_unused]] int n_threads,
                   const std::function<void(Index, int)>& task) {
+  for (Index i = 0; i < n; ++i) {
 #ifdef _OPENMP
-  if (n > 1 && n_threads > 1 && !forked) return run_team(n, resolve_threads(n_threads), task);
+    if (n - i > 1 && n_threads > 1 && !forked && !account.in_debt()) {
+      return run_team(i, n, resolve_threads(n_threads), task);
+    }
 #endif
-  for (Index i = 0; i < n; ++i) task(i, 0);
+    task(i, 0);
+  }
 }
 
 }  // namespace trailmix
