@@ -4,6 +4,7 @@
 #include "dntm/evidence.hpp"
 #include "dntm/inference.hpp"
 #include "dntm/samples.hpp"
+#include "dntm/start.hpp"
 
 namespace trailmix::bindings {
 namespace {
@@ -31,8 +32,9 @@ struct OwnedCorpus {
 
 // A sampler and its samples. The GIL is released while they work, so they have a lock of their own.
 struct Chain {
-  Chain(const NgramIndex& index, Priors priors, std::uint64_t seed, int n_threads)
-      : sampler(index, std::move(priors), seed, n_threads), sums(sampler) {}
+  Chain(const NgramIndex& index, Priors priors, std::vector<Topic> start, std::uint64_t seed,
+        int n_threads)
+      : sampler(index, std::move(priors), std::move(start), seed, n_threads), sums(sampler) {}
 
   template <class Work>
   auto locked(const Work& work) {
@@ -63,6 +65,13 @@ void bind_index(py::module_& module) {
       .def_property_readonly("n_rows", &NgramIndex::n_rows)
       .def_property_readonly("n_pairs", [](const NgramIndex& index) { return index.pairs.size(); })
       .def_readonly("n_groups", &NgramIndex::n_groups)
+      .def(
+          "starting_topics",
+          [](const NgramIndex& index, int n_topics, Code bands, std::uint64_t seed, int n_threads) {
+            return to_array(without_gil(
+                [&] { return starting_topics(index, n_topics, bands, seed, n_threads); }));
+          },
+          "n_topics"_a, "bands"_a, "seed"_a, "n_threads"_a)
       .def("block_starts", [](const NgramIndex& index) { return to_array(index.block_starts); })
       .def("records", [](const NgramIndex& index) {
         return to_array(index.records, {index.size(), index.ngram + 1});
@@ -72,12 +81,15 @@ void bind_index(py::module_& module) {
 void bind_chain(py::module_& module) {
   py::class_<Chain>(module, "GibbsChain")
       .def(py::init([](const NgramIndex& index, const Array<double>& alpha,
-                       const Array<double>& beta, bool joint, std::uint64_t seed, int n_threads) {
+                       const Array<double>& beta, bool joint, const Array<Topic>& start,
+                       std::uint64_t seed, int n_threads) {
              const Priors priors{copy_of(alpha), copy_of(beta), joint};
-             return without_gil(
-                 [&] { return std::make_unique<Chain>(index, priors, seed, n_threads); });
+             auto topics = copy_of(start);
+             return without_gil([&] {
+               return std::make_unique<Chain>(index, priors, std::move(topics), seed, n_threads);
+             });
            }),
-           "index"_a, "alpha"_a, "beta"_a, "joint"_a, "seed"_a, "n_threads"_a,
+           "index"_a, "alpha"_a, "beta"_a, "joint"_a, "start"_a, "seed"_a, "n_threads"_a,
            py::keep_alive<1, 2>())
       .def_static("row_width", [](Topic n_topics) { return sweep_kernels().width(n_topics); })
       .def("run_stages",

@@ -96,11 +96,14 @@ std::vector<Occurrence> place_ngrams(const Corpus& corpus, NgramIndex& index) {
   const Index width = index.ngram + 1;
   index.records.resize(total * width);
   std::vector<Occurrence> by_label(index.ngram > 1 ? total : 0);
+  index.corpus_order.reserve(by_label.size());
   for_each([&](Code d, Index at, Code first, int block) {
     const Index i = blocks[block].take();
     index.records[i * width] = d;
     index.records[(i * width) + 1] = first;
-    if (index.ngram > 1) by_label[next[first]++] = {at, static_cast<Code>(i)};
+    if (index.ngram == 1) return;
+    by_label[next[first]++] = {at, static_cast<Code>(i)};
+    index.corpus_order.push_back(static_cast<Code>(i));
   });
   return by_label;
 }

@@ -35,6 +35,7 @@ struct NgramIndex {
   std::vector<Index> label_sizes;
   std::vector<Index> block_starts;  // block = label group * n_groups + document group
   std::vector<Code> records;
+  std::vector<Code> corpus_order;  // the records, document by document; empty for LDA
   std::vector<Pair> pairs;
   std::vector<std::uint8_t> row_distance;  // less one
   std::vector<Index> n_seen_once;          // pairs, by distance

@@ -27,13 +27,18 @@ bool all_in_range(const std::vector<double>& priors) {
 
 }  // namespace
 
-Sampler::Sampler(const NgramIndex& index, Priors priors, std::uint64_t seed, int n_threads)
+Sampler::Sampler(const NgramIndex& index, Priors priors, std::vector<Topic> start,
+                 std::uint64_t seed, int n_threads)
     : index_(&index),
       kernels_(&sweep_kernels()),
       seed_(seed),
       n_topics_(static_cast<int>(std::min<Index>(std::ssize(priors.alpha), kMaxTopics))),
-      n_threads_(std::min(resolve_threads(n_threads), index_->n_groups)) {
+      n_threads_(std::min(resolve_threads(n_threads), index_->n_groups)),
+      topics_(std::move(start)) {
   require(n_topics_ >= 1, "there must be a topic");
+  require(std::ssize(topics_) == index.size() &&
+              std::ranges::all_of(topics_, [&](Topic k) { return k < n_topics_; }),
+          "each n-gram must start in one of the topics");
   const Index width = counts_.width = kernels_->width(n_topics_);
   counts_.documents.resize(index_->n_documents() * width);
   counts_.firsts.resize(index_->n_labels * width);
@@ -42,17 +47,16 @@ Sampler::Sampler(const NgramIndex& index, Priors priors, std::uint64_t seed, int
   const AlignedVector<float> row(width);
   workspaces_.resize(index_->n_groups,
                      {counts_.totals, row, row, AlignedVector<float>(kBatch * width)});
-  start_at_random();
+  count_topics();
   set_priors(std::move(priors));
 }
 
-void Sampler::start_at_random() {
+void Sampler::count_topics() {
   const NgramIndex& index = *index_;
   const Index width = counts_.width;
-  Random random(seed_);
-  topics_.resize(index.size());
+
   for (Index i = 0; i < index.size(); ++i) {
-    const Index k = topics_[i] = static_cast<Topic>(random.below(n_topics_));
+    const Index k = topics_[i];
     const Code* record = index.record(i);
     ++counts_.documents[(record[0] * width) + k];
     ++counts_.firsts[(record[1] * width) + k];

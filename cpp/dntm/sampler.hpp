@@ -13,8 +13,9 @@ namespace trailmix::dntm {
 // stage ends. Nothing depends on which thread takes a block. With one group the sampler is exact.
 class Sampler {
  public:
-  // Starts from random topics. The index must outlive the sampler.
-  Sampler(const NgramIndex& index, Priors priors, std::uint64_t seed, int n_threads);
+  // The index must outlive the sampler.
+  Sampler(const NgramIndex& index, Priors priors, std::vector<Topic> start, std::uint64_t seed,
+          int n_threads);
 
   // Returns the number of n-grams that changed topic.
   Index run_stages(Index n_stages);
@@ -36,7 +37,7 @@ class Sampler {
     Index n_moves = 0;
   };
 
-  void start_at_random();
+  void count_topics();
   void tabulate_offsets();
   [[nodiscard]] Tables tables();
   void run_block(Index stage, int group);

@@ -34,7 +34,7 @@ class Wording:
 
     def times(self, steps: NDArray[Any]) -> NDArray[Any]:
         distinct, which = np.unique(steps, return_inverse=True)
-        return np.array([self.time(step) for step in distinct.tolist()], object)[which]
+        return np.array([self.time(step) for step in distinct.tolist()], object).take(which)
 
     def span(self, start: int, end: int) -> str:
         if self.layout.clock is None:
@@ -73,7 +73,7 @@ class Patterns:
         sequence = np.searchsorted(sequences.offsets, at, side="right") - 1
         start = at - sequences.offsets[sequence] if layout.length else np.zeros_like(at)
 
-        # Fold the routine, the states and the start into one number, renumbering before it overflows.
+        # The routine, the states and the start are the digits of one number.
         key, size = inferred.topics.astype(np.int64), inferred.counts.shape[1]
         for j in range(layout.ngram):
             key, size = _append_digit(key, size, self.codes[at + j] + 1, len(layout.states) + 1)
@@ -135,7 +135,7 @@ class Patterns:
 def _append_digit(
     key: NDArray[np.int64], size: int, digit: NDArray[Any], base: int
 ) -> tuple[NDArray[np.int64], int]:
-    if size * base >= 2**63:
+    if size * base >= 2**63:  # renumber the keys, which would overflow
         key, distinct = pd.factorize(key)
         size = len(distinct)
     return key * base + digit, size * base

@@ -64,9 +64,9 @@ def train(
 ) -> Fit:
     """Fit to every sequence once. Topics come out largest first."""
     index, n_ngrams = _build_index(layout, sequences, settings)
-    chain = _core.GibbsChain(
-        index, settings.alpha, settings.beta, settings.joint, settings.seed, settings.n_threads
-    )
+    alpha, beta, seed, n_threads = settings.alpha, settings.beta, settings.seed, settings.n_threads
+    start = index.starting_topics(len(alpha), layout.bands, seed, n_threads)
+    chain = _core.GibbsChain(index, alpha, beta, settings.joint, start, seed, n_threads)
     trace = _run(chain, index.n_groups, n_ngrams, settings, report)
     alpha, beta = chain.priors()
     documents, firsts, keys, starts, topics, counts = chain.mean_counts()
@@ -112,7 +112,7 @@ def _build_index(
     dense = (len(sequences) + layout.n_labels) * (8 * width + 24 * n_topics)
     most_pairs = n_distances * min(n_ngrams, layout.n_known * layout.n_labels)
     search = 4 * n_distances * layout.n_labels * settings.n_threads + 32 * most_pairs
-    require_memory(n_ngrams * (4 * layout.ngram + 22) + max(search, dense), what, remedy)
+    require_memory(n_ngrams * (4 * layout.ngram + 28) + max(search, dense), what, remedy)
     index = _core.NgramIndex(corpus, choose_groups(n_ngrams), settings.n_threads)
 
     seen_once = index.n_pairs + n_distances - index.n_rows
