@@ -3,7 +3,6 @@
 #include "reading/column_stream.hpp"
 #include "reading/lines.hpp"
 #include "reading/slots.hpp"
-#include "runtime/parallel.hpp"
 
 namespace trailmix::bindings {
 namespace {
@@ -52,8 +51,7 @@ void bind_column_stream(py::module_& module) {
            [](const ColumnStream& stream, Index column, Code first) {
              const auto& dictionary = stream.dictionary(column);
              return keys(dictionary, first, stream.holds_text(column));
-           })
-      .def("close", &ColumnStream::close, py::call_guard<py::gil_scoped_release>());
+           });
 }
 
 py::tuple split_lines(const std::string_view text, const std::string_view separator) {
@@ -68,8 +66,8 @@ py::tuple number_pairs(const Array<Code>& first, const Array<Code>& second) {
 }
 
 py::tuple order_rows(const Array<Code>& groups, Code n_groups, const Array<Time>& times) {
-  auto order = without_gil(
-      [&] { return reading::order_rows(view(groups), n_groups, view(times), resolve_threads(0)); });
+  auto order =
+      without_gil([&] { return reading::order_rows(view(groups), n_groups, view(times)); });
   return to_arrays(order.rows, order.offsets);
 }
 
@@ -100,7 +98,7 @@ py::tuple find_stays(const Array<Index>& offsets, const Array<Time>& times,
                      Time min_duration, Time max_gap) {
   auto stays = without_gil([&] {
     return places::find_stays({view(offsets), view(times), view(latitudes), view(longitudes)},
-                              {radius, min_duration, max_gap}, resolve_threads(0));
+                              {radius, min_duration, max_gap});
   });
   return to_arrays(stays.first_fixes, stays.last_fixes, stays.places, stays.latitudes,
                    stays.longitudes);

@@ -5,14 +5,11 @@
 #include <numbers>
 #include <unordered_map>
 
-#include "runtime/parallel.hpp"
-
 namespace trailmix::places {
 namespace {
 
 constexpr double kEarthRadius = 6'371'008.8;
 constexpr double kDegree = std::numbers::pi / 180;
-constexpr Index kFixesPerThread = 20'000;
 
 // Metres from the Earth's centre. Means and distances then need no care at the poles or at 180°.
 struct Point {
@@ -117,7 +114,7 @@ void assign_places(std::vector<Stay>& stays, std::span<const Time> times, double
 
 }  // namespace
 
-Stays find_stays(const Fixes& fixes, const StayRule& rule, int n_threads) {
+Stays find_stays(const Fixes& fixes, const StayRule& rule) {
   const Index n_fixes = std::ssize(fixes.times);
   require_offsets(fixes.offsets, n_fixes);
   reading::require_times(fixes.times, n_fixes);
@@ -128,14 +125,10 @@ Stays find_stays(const Fixes& fixes, const StayRule& rule, int n_threads) {
   }
   require(rule.radius >= 1 && rule.radius <= kEarthRadius, "the radius is out of range");
 
-  std::vector<std::vector<Stay>> by_user(fixes.offsets.size() - 1);
-  parallel_for(std::ssize(by_user), n_fixes < kFixesPerThread ? 1 : n_threads,
-               [&](Index user, int /*thread*/) {
-                 by_user[user] = scan(fixes, fixes.offsets[user], fixes.offsets[user + 1], rule);
-                 assign_places(by_user[user], fixes.times, rule.radius);
-               });
   Stays all;
-  for (const auto& stays : by_user) {
+  for (std::size_t user = 0; user + 1 < fixes.offsets.size(); ++user) {
+    auto stays = scan(fixes, fixes.offsets[user], fixes.offsets[user + 1], rule);
+    assign_places(stays, fixes.times, rule.radius);
     for (const Stay& stay : stays) {
       all.first_fixes.push_back(stay.first);
       all.last_fixes.push_back(stay.last);

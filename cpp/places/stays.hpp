@@ -30,6 +30,6 @@ struct Stays {
 // A stay is a run of fixes, each within the radius of the centre of those before it and within
 // max_gap of the last, that lasts at least min_duration. Longest first, each stay then joins the
 // nearest place within the radius, or founds one.
-Stays find_stays(const Fixes& fixes, const StayRule& rule, int n_threads);
+Stays find_stays(const Fixes& fixes, const StayRule& rule);
 
 }  // namespace trailmix::places

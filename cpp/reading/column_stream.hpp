@@ -60,7 +60,6 @@ class ColumnStream {
 
   // The next `rows` rows, or all that are left.
   std::vector<Column> read(Index rows);
-  void close();
 
   [[nodiscard]] const Dictionary& dictionary(Index column) const;
   [[nodiscard]] bool holds_text(Index column) const { return types_.at(column) == Type::kText; }
@@ -68,6 +67,7 @@ class ColumnStream {
  private:
   enum class Type : char { kText = 'U', kInteger = 'l', kReal = 'g' };
 
+  void close();
   void check(int status);
   void append(Index column, Index rows, Column& out);
 

@@ -43,7 +43,8 @@ class Dictionary {
   std::vector<std::size_t> ends_{0};
 };
 
-inline bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+// Fixed-width exports pad with NULs.
+inline bool is_space(char c) { return c == ' ' || c == '\0' || (c >= '\t' && c <= '\r'); }
 
 // A cell without the white space around it, no-break spaces included.
 inline std::string_view trimmed(std::string_view cell) {

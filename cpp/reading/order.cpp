@@ -3,12 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/parallel.hpp"
-
 namespace trailmix::reading {
 namespace {
-
-constexpr Index kRowsPerTask = 1 << 16;
 
 void sort_by_time(std::span<Index> rows, std::span<const Time> times,
                   std::vector<std::pair<Time, Index>>& keyed) {
@@ -21,8 +17,7 @@ void sort_by_time(std::span<Index> rows, std::span<const Time> times,
 
 }  // namespace
 
-Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Time> times,
-                 int n_threads) {
+Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Time> times) {
   require(n_groups >= 0, "the number of groups must not be negative");
   require_range(groups, 0, n_groups, "groups must be below their number");
   require(times.empty() || times.size() == groups.size(), "there must be one time a row");
@@ -33,13 +28,11 @@ Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Ti
   for (Index row = std::ssize(groups) - 1; row >= 0; --row) {
     order.rows[--offsets[groups[row]]] = row;
   }
-  // A task sorts the groups that start among its rows.
-  parallel_ranges(std::ssize(times), kRowsPerTask, n_threads, [&](Index begin, Index end) {
-    std::vector<std::pair<Time, Index>> keyed;
-    for (auto group = std::ranges::lower_bound(offsets, begin); *group < end; ++group) {
-      sort_by_time(std::span(order.rows).subspan(group[0], group[1] - group[0]), times, keyed);
-    }
-  });
+  std::vector<std::pair<Time, Index>> keyed;
+  for (Code group = 0; group < n_groups && !times.empty(); ++group) {
+    const Index first = offsets[group];
+    sort_by_time(std::span(order.rows).subspan(first, offsets[group + 1] - first), times, keyed);
+  }
   return order;
 }
 

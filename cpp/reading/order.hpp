@@ -16,8 +16,7 @@ struct Order {
 };
 
 // Orders rows by group, then by time unless `times` is empty, then by position.
-Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Time> times,
-                 int n_threads);
+Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Time> times);
 
 // Keeps sums and differences of times from overflowing. The bound is some 70,000 years.
 void require_times(std::span<const Time> times, Index count);

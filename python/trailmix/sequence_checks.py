@@ -112,10 +112,11 @@ def checked_users(users: ArrayLike, count: int) -> NDArray[Any]:
     if array.dtype.kind == "i":
         return array.astype(np.int64, copy=False)
     labels = array.tolist()
-    if set(map(type, labels)) != {str} or "" in labels:
-        labels = [as_label(user, "users") for user in labels]
-        if None in labels:
-            raise ValueError(f"users has no value for sequence {labels.index(None)}")
+    if set(map(type, labels)) == {str} and all(labels):
+        return array.astype(object, copy=False)
+    labels = [as_label(user, "users") for user in labels]
+    if None in labels:
+        raise ValueError(f"users has no value for sequence {labels.index(None)}")
     return label_array(labels)
 
 

@@ -1,6 +1,7 @@
 """Columns that have one value a sequence: covariates and weights."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -14,8 +15,11 @@ from trailmix.io.time_formats import NO_VALUE
 from trailmix.labels import GAP, Codes, is_missing
 
 # A leading zero or more digits than a float holds make an id, not a quantity.
-_NUMBER = re.compile(r"[+-]?((0|[1-9]\d{0,14})([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_NUMBER = r"[+-]?((0|[1-9]\d{0,14}|[1-9]\d?\d?([G ']\d{3})+)(D\d*)?|D\d+)([eE][+-]?\d+)?"
+_STYLES = {  # by decimal mark and grouping mark
+    (decimal, group): re.compile(_NUMBER.replace("G", group).replace("D", f"[{decimal}]"))
+    for decimal, group in (".,", ",.")
+}
 
 
 def first_values(codes: Codes, firsts: NDArray[np.int64], stops: NDArray[np.int64]) -> Codes:
@@ -25,26 +29,31 @@ def first_values(codes: Codes, firsts: NDArray[np.int64], stops: NDArray[np.int6
     return np.where(rows < stops, codes[np.minimum(rows, len(codes) - 1)], np.int32(GAP))
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+
+
 def _numbers(name: Column, values: list[Any]) -> list[float] | None:
-    """The values as numbers, if that is what they all are."""
-    texts = [v for v in values if isinstance(v, str) and v.lower() not in NO_VALUE]
+    """The values as numbers, if one way of writing them fits them all."""
+    texts = {v: _plain(v) for v in values if isinstance(v, str) and v.lower() not in NO_VALUE}
     others = [v for v in values if not isinstance(v, str) and not is_missing(v)]
-    if not all(isinstance(v, Real) and not isinstance(v, bool) for v in others):
-        return None
     if not (texts or others) or not all(
-        _NUMBER.fullmatch(t) or _GROUPED.fullmatch(t) for t in texts
+        isinstance(v, Real) and type(v) is not bool for v in others
     ):
         return None
-    grouped = [text for text in texts if _GROUPED.fullmatch(text)]
-    decimal_comma = any("," in text and not _GROUPED.fullmatch(text) for text in texts)
-    decimal_point = any("." in text or text.count(",") > 1 for text in texts)
-    if (decimal_comma and decimal_point) or (grouped and not (decimal_comma or decimal_point)):
-        example = next(text for text in texts if "," in text)
+    styles = [
+        marks for marks, style in _STYLES.items() if all(map(style.fullmatch, texts.values()))
+    ]
+    if not styles:
+        return None
+    if len(styles) > 1 and (example := next((text for text in texts if "," in text), None)):
         raise ValueError(
             f"the comma of {example!r} in column {name!r} may mark decimals or thousands; "
             "save the numbers with a decimal point and no grouping"
         )
-    number = {text: float(text.replace(",", "." if decimal_comma else "")) for text in texts}
+    decimal, group = styles[0]
+    to_python = str.maketrans(decimal, ".", group + " '")
+    number = {cell: float(text.translate(to_python)) for cell, text in texts.items()}
     return [
         number.get(v, np.nan) if isinstance(v, str) or is_missing(v) else float(v) for v in values
     ]
@@ -62,7 +71,9 @@ def attribute(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[Any]:
 def weights_from(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[np.float64]:
     weights = attribute(name, codes, found)
     if weights.dtype == object:
-        bad = next((value for value in weights if not _NUMBER.fullmatch(str(value))), weights[0])
+        bad = next(
+            (value for value in weights if not _STYLES[".", ","].fullmatch(str(value))), weights[0]
+        )
     elif (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
         bad = None if np.isnan(weights[wrong][0]) else float(weights[wrong][0])
     else:

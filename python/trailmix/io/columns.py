@@ -1,6 +1,8 @@
 """Finding the columns that the user named in a header."""
 
+import unicodedata
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -18,9 +20,12 @@ def as_columns(argument: str, value: Any) -> list[Column]:
     return [str(column) if isinstance(column, str) else int(column) for column in given]
 
 
+composed = partial(unicodedata.normalize, "NFC")  # macOS stores an accent apart from its letter
+
+
 def folded(name: object) -> str:
     """A name without its letter case, its spaces or a comment sign before it."""
-    return " ".join(str(name).casefold().lstrip("#").split())
+    return " ".join(composed(str(name)).casefold().lstrip("#").split())
 
 
 def listing(names: Sequence[object]) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.io import clock
@@ -13,7 +14,7 @@ from trailmix.io.columns import Column, as_columns
 from trailmix.io.intervals import local_stretches
 from trailmix.io.log import Query, Where, read_log
 from trailmix.io.sources import FileOptions
-from trailmix.io.spool import joined
+from trailmix.io.spool import Rows
 from trailmix.io.states import StateMap, StateRules, state_columns
 from trailmix.io.table import Source
 from trailmix.io.timing import TimeOptions
@@ -92,27 +93,28 @@ def read_days(
         memory_limit=memory_limit,
     )
     log = read_log(source, query)
-    assert log.timing
     earlier = getattr(source, "attrs", {}).get("left_out")  # from find_places
-    per_day, n_days, parts = DAY // slot_length, 0, []
-    for rows, offsets in log.parts():
+    per_day, days_so_far = DAY // slot_length, []
+
+    def fill_part(rows: Rows, offsets: NDArray[np.int64], _: Counter[str]) -> Rows:
+        assert log.timing
         offsets, starts, ends, row = local_stretches(rows, offsets, log.timing, held)
         intervals = offsets, starts - start, ends - start
-        n_days += _core.count_days(*intervals, DAY)
-        _refuse_too_many(n_days, per_day)
+        days_so_far.append(_core.count_days(*intervals, DAY))
+        _refuse_too_many(sum(days_so_far), per_day)
         codes, dates, first, last = _core.fill_slots(
             *intervals, rows["state"][row], len(log.states), slot_length, per_day
         )
         part = {"codes": codes, "date": dates.view("M8[D]"), "owner": rows["owner"][row[first]]}
         for i in range(len(described)):
             part[f"extra{i}"] = first_values(rows[f"extra{i}"][row], first, last + 1)
-        parts.append(part)
+        return part
 
-    whole = joined(parts)
+    whole = log.map_parts(fill_part)
     extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(described))]
     return Sequences.from_codes(
         whole["codes"],
-        np.arange(n_days + 1) * per_day,
+        np.arange(sum(days_so_far) + 1) * per_day,
         log.states,
         None if log.users is None else log.users[whole["owner"]],
         *describe(described, None, extras, {"date": whole["date"]}),

@@ -53,7 +53,9 @@ def _head(text: IO[str]) -> list[str]:
     return lines[: 2 * _TITLE_LINES]
 
 
-def find_layout(text: IO[str], wanted: Sequence[Column], header: bool | None, name: str) -> Layout:
+def find_layout(
+    text: IO[str], wanted: Sequence[Column], header: bool | None, ragged: bool, name: str
+) -> Layout:
     """The header is the first line that holds the wanted names. Without names there is none."""
     lines = _head(text)
     if not any(line.strip() for line in lines):
@@ -71,7 +73,7 @@ def find_layout(text: IO[str], wanted: Sequence[Column], header: bool | None, na
     if not names and not header:
         if header is None:
             _refuse_header(rows, [int(column) for column in wanted], name)
-        width = max(width, len(rows[0]))
+        width = max(map(len, rows)) if ragged else min(_usual_width(rows), len(rows[0]))
         return Layout(separator, range(width), first, separator == " ", first == 0)
     cells = rows[0][: max(width, 1)]
     # A header line may end inside a quoted name, as spreadsheets write wrapped text.
@@ -135,23 +137,23 @@ def _refuse_header(rows: list[list[str]], wanted: list[int], name: str) -> None:
         )
 
 
+def _tidied(block: str, layout: Layout) -> str:
+    """Lines without white space at their ends, and empty if they have nothing else."""
+    separator = layout.separator
+    block = re.sub(rf"\n[ \t{separator}\x1a]+(?=\n|\Z)", "\n", "\n" + block)
+    if layout.aligned:
+        run = rf'("[^"]*")|(?<=\n){separator}+|{separator}(?={separator}|\n|\Z)'
+        block = re.sub(run, r"\1", block)
+    elif " \n" in block or block.endswith(" "):
+        block = re.sub(r"(?<! ) +(?=\n|\Z)", "", block)
+    return block[1:]
+
+
 def write_tidy(text: IO[str], layout: Layout, target: Path) -> None:
     """Copy the rows as UTF-8 with no stray white space. Each line keeps its number."""
-    separator = layout.separator
-    pad = "[ ]" if separator == "\t" else r"[ \t]"
-    edits = [(rf"\n[ \t{separator}\x1a]+(?=\n|\Z)", "\n")]
-    if layout.aligned:
-        run = rf'("[^"]*")|(?<=\n){separator}+|{separator}+(?={separator}|\n|\Z)'
-        edits.append((run, r"\1"))
-    else:
-        edits.append((rf"(?<!{pad}){pad}+(?=\n|\Z)", ""))
     with target.open("w", encoding="utf-8", newline="\n") as copy:
         copy.write("\n" * sum(1 for _ in islice(text, layout.skip)))
-        for block in blocks(text):
-            block = "\n" + block
-            for pattern, replacement in edits:
-                block = re.sub(pattern, replacement, block)
-            copy.write(block[1:])
+        copy.writelines(_tidied(block, layout) for block in blocks(text))
 
 
 def records(text: IO[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:

@@ -1,5 +1,6 @@
 """Logs with one row an event, cut into sequences."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -16,7 +17,7 @@ from trailmix.io.clock import DAY, Duration, Moment, Times, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.log import Log, Query, Where, ranked, read_log
 from trailmix.io.sources import FileOptions
-from trailmix.io.spool import NO_TIMES, Rows, joined, take
+from trailmix.io.spool import NO_TIMES, Rows, take
 from trailmix.io.states import StateMap, StateRules, collapse, state_columns
 from trailmix.io.table import Source
 from trailmix.io.timing import TimeOptions, Timing
@@ -61,7 +62,7 @@ def read_events(
         source: A path, folder, glob or list of them (CSV, TSV, Parquet, JSON Lines, Excel), or a
             pandas, polars or Arrow table. Columns are names, or positions from 0.
         state: The column of labels. Several give one alphabet of their observed combinations.
-        user: The column of users. "filename", or None with several files, makes each file a user.
+        user: The column of users. "<file>", or None with several files, makes each file a user.
         time: The column of times or step numbers, or a date and a clock column. Without it, and
             among ties, file order holds.
         session, period, gap: Cut by a column, at each local day, week or month, or after a pause
@@ -100,6 +101,7 @@ def read_events(
             since=since,
             before=before,
             needs_dates=period is not None,
+            needs_durations=gap is not None,
         ),
         extras=described + as_columns("weights", weights),
         where=where,
@@ -111,8 +113,7 @@ def read_events(
     has_both = log.users is not None and session is not None
     session_ranks, sessions = ranked(log.cells["session"] if has_both else [])
 
-    parts = []
-    for rows, offsets in log.parts():
+    def cut_part(rows: Rows, offsets: NDArray[np.int64], left_out: Counter[str]) -> Rows:
         if has_both:
             rows["session"] = session_ranks[rows["session"]]
             rows, offsets = _by_session(rows)
@@ -122,10 +123,10 @@ def read_events(
         for i in range(len(query.extras)):
             part[f"extra{i}"] = first_values(rows[f"extra{i}"], starts, offsets[1:])
         if collapse_repeats:
-            codes, offsets = collapse(codes, offsets, log.left_out)
-        parts.append(part | {"codes": codes, "lengths": np.diff(offsets)})
+            codes, offsets = collapse(codes, offsets, left_out)
+        return part | {"codes": codes, "lengths": np.diff(offsets)}
 
-    whole = joined(parts)
+    whole = log.map_parts(cut_part)
     owners = log.owner_labels(whole["owner"])
     own: Rows = {name: whole[name] for name in ("date", "start") if name in whole}
     if session is not None:

@@ -18,6 +18,7 @@ from trailmix.sequences import Sequences
 _SEPARATORS = ("\t", " -> ", " > ", ";", ",", "|")
 _INTEGER = re.compile(r"-?\d+")
 _TITLE_LINES = 10
+_HEAD = 1 << 14
 
 
 def read_lines(
@@ -82,8 +83,12 @@ class _File:
         self.path = path
         with text.open_text(path, text.encoding_of(path, encoding, search=True)) as file:
             contents = file.read()
-        separator = separator or _separator(contents[: text.BLOCK])
-        self.codes, offsets, self.labels = _core.split_lines(contents, separator.strip(" "))
+        separator = separator or _separator(contents[:_HEAD])
+        if separator == " ":
+            contents = contents.replace("\xa0", " ")
+        self.codes, offsets, self.labels = _core.split_lines(
+            contents, separator if separator != " " else ""
+        )
         self.lengths = np.diff(offsets)
         self.names: list[str] = []
         self._lines = np.flatnonzero(self.lengths)  # where each sequence is in the file, from 0

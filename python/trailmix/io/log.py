@@ -1,7 +1,8 @@
 """An event log as coded rows, filtered, and handed out in order of user and time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -10,16 +11,22 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.io import clock, text
-from trailmix.io.columns import Column, as_columns, listing
+from trailmix.io.columns import Column, as_columns, composed, listing
 from trailmix.io.sources import FileOptions, is_frame
-from trailmix.io.spool import NO_TIMES, Rows, Spool, take
+from trailmix.io.spool import NO_TIMES, Rows, Spool, joined, take
 from trailmix.io.states import Channels, StateRules, cell_label, refuse_ids, tally
 from trailmix.io.table import Source, Table, read_table
 from trailmix.io.time_formats import MISSING, number, or_unreadable
 from trailmix.io.timing import TimeOptions, Timing
 from trailmix.labels import Label, code_table, in_order, is_missing, label_array
+from trailmix.runtime import resolve_threads
 
 Where: TypeAlias = Mapping[Any, Any]
+Work: TypeAlias = Callable[[Rows, NDArray[np.int64], Counter[str]], Rows]
+
+FILE_NAME = "<file>"
+_MOST_THREADS = 8
+_EVENTS_TO_JUDGE = 250_000  # enough to tell ids from many states before the whole log is read
 
 
 class NoEventsError(ValueError):
@@ -87,7 +94,7 @@ class _Lookup:
         if new := self._cells[len(self._table) - 1 :]:
             results = np.array([self._function(cell) for cell in new], self._table.dtype)
             self._table = np.concatenate([self._table[:-1], results, self._table[-1:]])
-        return self._table[codes]
+        return self._table.take(codes)
 
 
 def _shift(cell: object) -> int:
@@ -96,7 +103,7 @@ def _shift(cell: object) -> int:
 
 
 class Log:
-    """Reads a table once. ``parts`` then gives its rows, a few whole users at a time.
+    """Reads a table once. ``map_parts`` then gives its rows, a few whole users at a time.
 
     Rows have ``owner`` (the rank of the user, or else of the session), and as the query asks:
     ``session``, ``state`` (a code into ``states``), times, extras and numbers. ``cells`` has the
@@ -148,7 +155,7 @@ class Log:
         }
         shifts = _Lookup(self.cells.get("offset", []), _shift, np.int64)
         first_row = 0
-        for arrays in table.scan(sql, self._spool.batch_rows):
+        for arrays in table.scan(sql):
             rows = dict(zip(names, arrays, strict=False))
             kept = np.ones(len(arrays[0]), bool)
             for name, (column, test) in tests.items():
@@ -190,8 +197,8 @@ class Log:
         if channels := [rows.pop(f"state{i}") for i in range(len(self._query.states))]:
             rows["state"] = self._channels.combine(channels)
             self._state_counts = counts = tally(self._state_counts, rows["state"])
-            if not self._query.rules.merges:
-                refuse_ids(int(np.count_nonzero(counts)), int(counts.sum()))
+            if not self._query.rules.merges and (events := int(counts.sum())) >= _EVENTS_TO_JUDGE:
+                refuse_ids(int(np.count_nonzero(counts)), events)
         self._spool.add(rows)
 
     def _nothing_left(self, name: str) -> NoEventsError:
@@ -202,17 +209,32 @@ class Log:
             reasons += f"; {column!r} holds {listing(self.cells[f'where{i}'][:10])}"
         return NoEventsError(f"no row of {name} is left: there are {reasons}")
 
-    def parts(self) -> Iterator[tuple[Rows, NDArray[np.int64]]]:
-        """Rows in order of owner, time and position in the source, and each owner's offset."""
+    def map_parts(self, work: Work) -> Rows:
+        """Call ``work(rows, offsets, left_out)`` on each part, on threads, and join the results.
+
+        Rows come in order of owner, time and position in the source; ``offsets`` are the owners'.
+        """
         used = np.flatnonzero(self._owner_counts)
         counts = np.bincount(self._ranks[used], self._owner_counts[used]).astype(np.int64)
-        for rows in self._spool.parts("owner", self._ranks, counts):
-            owners = rows["owner"] - rows["owner"].min()
-            order, offsets = _core.order_rows(owners, owners.max() + 1, rows.get("time", NO_TIMES))
-            rows = {name: rows.pop(name)[order] for name in list(rows)}
-            if "state" in rows:
-                rows["state"] = self._state_table[rows["state"]]
-            yield rows, np.unique(offsets)
+        threads = min(resolve_threads(None), _MOST_THREADS)
+        tasks: list[Future[Rows]] = []
+        reports: list[Counter[str]] = []
+        with ThreadPoolExecutor(threads) as pool:
+            for rows in self._spool.parts(self._ranks, counts, at_once=threads + 1):
+                if len(tasks) >= threads:
+                    tasks[-threads].result()
+                reports.append(Counter())
+                tasks.append(pool.submit(self._in_order, work, rows, reports[-1]))
+        self.left_out = sum(reports, self.left_out)
+        return joined([task.result() for task in tasks])
+
+    def _in_order(self, work: Work, rows: Rows, left_out: Counter[str]) -> Rows:
+        owners = rows["owner"] - rows["owner"].min()
+        order, offsets = _core.order_rows(owners, owners.max() + 1, rows.get("time", NO_TIMES))
+        rows |= take(rows, order)
+        if "state" in rows:
+            rows["state"] = self._state_table.take(rows["state"])
+        return work(rows, np.unique(offsets), left_out)
 
     def owner_labels(self, ranks: NDArray[np.int32]) -> NDArray[Any]:
         return label_array(self._owners)[ranks]
@@ -220,18 +242,18 @@ class Log:
 
 def ranked(cells: list[Any]) -> tuple[NDArray[np.int32], list[Label]]:
     """Each cell's position among the distinct labels, in order."""
-    labels = cells if set(map(type, cells)) == {str} else [cell_label(cell) for cell in cells]
+    labels = list(map(composed if set(map(type, cells)) == {str} else cell_label, cells))
     alphabet = in_order({label for label in labels if label is not None and label != ""})
     return code_table(labels, alphabet), alphabet
 
 
 def read_log(source: Source, query: Query) -> Log:
-    """The user is the file's name if ``user`` is "filename", or is None with several files."""
+    """The user is the file's name if ``user`` is "<file>", or is None with several files."""
     file_users = None
     if not is_frame(source):
         source = text.find_files(source)
         unnamed = query.user is None and query.session is None and len(source) > 1
-        if unnamed or (isinstance(query.user, str) and query.user == "filename"):
+        if unnamed or (isinstance(query.user, str) and query.user == FILE_NAME):
             file_users, query = text.file_labels(source), replace(query, user=None)
     times = [column for columns in query.times.columns.values() for column in columns]
     numbers = [c for name, (given, _) in query.numbers.items() for c in as_columns(name, given)]

@@ -1,5 +1,6 @@
 """From GPS fixes, or from ids of places or cell towers, to stays at home, at work and so on."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from trailmix.io.days import HOLD
 from trailmix.io.intervals import spans
 from trailmix.io.log import Log, NoEventsError, Query, Where, ranked, read_log
 from trailmix.io.sources import FileOptions
-from trailmix.io.spool import Rows, joined, take
+from trailmix.io.spool import Rows, take
 from trailmix.io.states import OTHER
 from trailmix.io.table import Source
 from trailmix.io.timing import TimeOptions
@@ -97,24 +98,25 @@ def find_places(
         memory_limit=memory_limit,
     )
     log = read_log(source, query)
-    assert log.timing
-    parts: list[Rows] = []
-    for rows, _ in log.parts():
-        fixes = _good_fixes(rows, max_accuracy, log)
+
+    def scan(rows: Rows, offsets: NDArray[np.int64], left_out: Counter[str]) -> Rows:
+        assert log.timing
+        fixes = _good_fixes(rows, max_accuracy, left_out)
         offsets = np.append(np.flatnonzero(np.diff(fixes["owner"], prepend=-1)), len(fixes["lat"]))
         times = log.timing.instants(fixes["time"])
         first, last, place, *centre = _core.find_stays(
             offsets, times, fixes["lat"], fixes["lon"], *rule
         )
-        log.left_out["fixes outside any stay"] += len(times) - int((last - first + 1).sum())
+        left_out["fixes outside any stay"] += len(times) - int((last - first + 1).sum())
         stays: Rows = {"owner": fixes["owner"][first], "time": times[first], "end": times[last]}
         if "time_shift" in fixes:
             stays |= {
                 "time_shift": fixes["time_shift"][first],
                 "end_shift": fixes["time_shift"][last],
             }
-        parts.append(stays | {"place_id": place, "lat": centre[0], "lon": centre[1]})
-    stays = joined(parts)
+        return stays | {"place_id": place, "lat": centre[0], "lon": centre[1]}
+
+    stays = log.map_parts(scan)
     if not len(stays["time"]):
         reasons = ", ".join(f"{n:,} {reason}" for reason, n in log.left_out.items() if n)
         raise NoEventsError(
@@ -172,31 +174,32 @@ def name_places(
         memory_limit=memory_limit,
     )
     log = read_log(source, query)
-    assert log.timing
     ranks, ids = ranked(log.cells["extra0"])
-    parts: list[Rows] = []
-    for rows, offsets in log.parts():
+
+    def resolve(rows: Rows, offsets: NDArray[np.int64], left_out: Counter[str]) -> Rows:
+        assert log.timing
         rows["place_id"] = ranks[rows.pop("extra0")]
-        log.left_out["rows with no place"] += int(np.count_nonzero(rows["place_id"] == GAP))
+        left_out["rows with no place"] += int(np.count_nonzero(rows["place_id"] == GAP))
         row, starts, ends = _core.resolve_overlaps(offsets, *spans(rows, log.timing, held))
         pieces = take(rows, row)
         if "end_shift" in pieces:  # it holds only for the end that was written
             is_written = pieces["end"] == ends
             pieces["end_shift"] = np.where(is_written, pieces["end_shift"], pieces["time_shift"])
-        parts.append(take(pieces | {"time": starts, "end": ends}, pieces["place_id"] != GAP))
-    stays = joined(parts)
+        return take(pieces | {"time": starts, "end": ends}, pieces["place_id"] != GAP)
+
+    stays = log.map_parts(resolve)
     if not len(stays["time"]):
         raise NoEventsError(f"column {place!r} holds no places")
     return _table(stays, log, n_places).assign(place_id=label_array(ids)[stays["place_id"]])
 
 
-def _good_fixes(rows: Rows, max_accuracy: float, log: Log) -> Rows:
+def _good_fixes(rows: Rows, max_accuracy: float, left_out: Counter[str]) -> Rows:
     """Phones write 0, 0 when they have no position."""
     lat, lon = rows["lat"], rows["lon"]
     located = ~np.isnan(lat + lon) & ((lat != 0) | (lon != 0))
     vague = located & (rows.get("accuracy", np.zeros(1)) > max_accuracy)
-    log.left_out["fixes with no position"] += int(np.count_nonzero(~located))
-    log.left_out[f"fixes less accurate than {max_accuracy:g} m"] += int(np.count_nonzero(vague))
+    left_out["fixes with no position"] += int(np.count_nonzero(~located))
+    left_out[f"fixes less accurate than {max_accuracy:g} m"] += int(np.count_nonzero(vague))
     return take(rows, located & ~vague)
 
 

@@ -77,11 +77,15 @@ class Opener:
         return self.scratch / f"copy-{next(self._copies)}"
 
     def _needs_copy(self, path: Path, encoding: str) -> bool:
-        return self.tidy or encoding != "utf-8" or text.compression(path) not in (None, ".gz")
+        """A file found to be cp1252 is worth a try in place, as the wanted columns may be ASCII."""
+        in_place = encoding == "utf-8" or (encoding == "cp1252" and not self.options.encoding)
+        return self.tidy or not in_place or text.compression(path) not in (None, ".gz")
 
     def _delimited(self, path: Path, encoding: str, name: str) -> Part:
         with text.open_text(path, encoding) as lines:
-            layout = delimited.find_layout(lines, self.wanted, self.options.header, name)
+            layout = delimited.find_layout(
+                lines, self.wanted, self.options.header, self.options.ragged, name
+            )
         picks = positions(self.wanted, layout.header, name)
         if self._needs_copy(path, encoding) or layout.aligned or not layout.plain:
             with text.open_text(path, encoding) as lines:
@@ -111,6 +115,8 @@ class Opener:
             f"{objects}, format='auto', {_storage(path)}) LIMIT {_JSON_ROWS_FOR_KEYS}) ORDER BY key"
         )
         keys = [key for (key,) in rows.fetchall()]
+        if not keys:
+            raise ValueError(f"{name} is empty, or holds no JSON objects")
         if positional := [column for column in self.wanted if isinstance(column, int)]:
             raise ValueError(
                 f"the keys of {name} have no positions, so name one of {listing(keys)} "

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.arguments import whole_number
-from trailmix.io.columns import Column, as_columns
+from trailmix.io.columns import Column, as_columns, composed
 from trailmix.labels import GAP, Codes, Label, as_label, code_table, in_order, is_missing
 from trailmix.runtime import LimitError
 
@@ -28,8 +28,10 @@ def cell_label(value: object) -> Label | None:
     """A table's cell as a label. What is neither text nor a whole number is written out."""
     if is_missing(value):
         return None
+    if isinstance(value, str):
+        return composed(str.__str__(value))
     is_whole = isinstance(value, float) and value.is_integer()
-    if isinstance(value, bool) or not (is_whole or isinstance(value, str | int | np.integer)):
+    if isinstance(value, bool) or not (is_whole or isinstance(value, int | np.integer)):
         return str(value)
     return as_label(value, "labels")
 
@@ -41,10 +43,12 @@ def state_columns(state: object) -> list[Column]:
 
 
 def tally(counts: Counts, codes: Codes) -> Counts:
-    """``counts``, grown as needed, with the codes that are not gaps added."""
-    more = np.bincount(codes + 1, minlength=len(counts) + 1)[1:]
-    more[: len(counts)] += counts
-    return more
+    """Add the codes that are not gaps to ``counts``, or to a longer copy of it."""
+    if (needed := int(codes.max(initial=0)) + 2) > len(counts):
+        counts = np.pad(counts, (0, 2 * needed - len(counts)))
+    np.add.at(counts, codes, 1)
+    counts[GAP] = 0
+    return counts
 
 
 class Channels:
@@ -126,7 +130,9 @@ class StateRules:
                 label: self.state_map(label) for label in dict.fromkeys(labels) if label is not None
             }
         else:  # a file's "7" answers to the key 7
-            new = {str(k): v for k, v in self.state_map.items()} | dict(self.state_map.items())
+            new = {str(cell_label(k)): v for k, v in self.state_map.items()} | dict(
+                self.state_map.items()
+            )
         return [as_label(new.get(label, label), "the results of state_map") for label in labels]
 
     def alphabet(

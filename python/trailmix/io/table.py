@@ -135,6 +135,8 @@ def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
         "SET python_enable_replacements = false; SET streaming_buffer_size = '32MB'; "
         "SET enable_external_file_cache = false; SET max_expression_depth = 100000"
     )
+    # That optimiser would compute the slow tries at a time for every row, not just for odd ones.
+    connection.sql("SET disabled_optimizers = 'common_subexpressions'")
     return connection
 
 
@@ -183,7 +185,7 @@ def _explained(message: str, parts: list[Part], unopened: list[Path]) -> ValueEr
     name = str(unopened[0]) if unopened else part.name if part else "the table"
     record = re.search(r"CSV Error on Line: (\d+)", message)
     if not (record and part and part.layout):
-        reason = message.splitlines()[0].replace(str(part.path) if part else name, name)
+        reason = re.sub(r'^[\w ]+ Error: | in file "[^"]*"', "", message.partition("\n")[0])
         return ValueError(f"cannot read {name}: {reason:.300}")
     with _part_text(part) as lines:
         records = delimited.records(lines, part.layout)

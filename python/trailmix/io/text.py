@@ -108,7 +108,7 @@ def encoding_of(path: Path, given: str | None, *, search: bool) -> str:
     match = charset_normalizer.from_bytes(
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
     ).best()
-    if match is None or "\0" in str(match)[:1000]:
+    if match is None or str(match).count("\0") > len(sample) / 10:
         raise ValueError(
             f"{path} is not text in UTF-8, UTF-16 or cp1252; if it is text, pass encoding="
         )

@@ -75,9 +75,12 @@ def or_unreadable(value: str, text: str, mark: object = UNREADABLE) -> str:
 
 
 def time_columns(
-    table: Table, columns: list[list[int]], given: str | None, needs_dates: bool
+    table: Table, columns: list[list[int]], given: str | None, measured: bool
 ) -> list[TimeColumn]:
-    """How to read each time, such as a start and an end. A time may be a date and a clock."""
+    """How to read each time, such as a start and an end. A time may be a date and a clock.
+
+    Unless times are ``measured``, only their order matters, and numbers need no unit.
+    """
     texts = [
         f"w{parts[0]}::VARCHAR"
         if len(parts) == 1
@@ -95,30 +98,28 @@ def time_columns(
         row = table.first(f"trim({text}, {_PADDING})", f"NOT {is_blank(text)}")
         first = row[0] if row else "2000-01-01"
         digits = re.fullmatch(rf"{_DIGIT_DATE}(\d\d){{0,3}}", first) and first[:3] != "190"
-        is_number = _NUMBER.fullmatch(first) and not (digits and needs_dates)
+        is_number = _NUMBER.fullmatch(first) and not (digits and measured)
         if given in _UNITS or (given is None and is_number):
             value = number(table, parts[0])
-            found.append(_from_number(value, text, first, given, needs_dates))
+            found.append(_from_number(value, text, first, given, measured))
         else:
             forms = [given] if given else [_DIGIT_FORMATS[len(first)]] if digits else _forms(first)
             found.append(_from_text(table, text, texts, first, forms))
     return found
 
 
-def _from_number(
-    value: str, text: str, first: str, unit: str | None, needs_dates: bool
-) -> TimeColumn:
+def _from_number(value: str, text: str, first: str, unit: str | None, measured: bool) -> TimeColumn:
     size = abs(float(first.replace(",", "."))) if unit is None else 0
-    span = _YEARS_1000_TO_9999 if needs_dates else _ANY_NUMBER
+    span = _YEARS_1000_TO_9999 if measured and unit else _ANY_NUMBER
     for name, (low, high) in _EPOCH_BANDS.items():
         if low <= size < high:
             unit = name
-            if needs_dates:  # a column that mixes units, or holds 0 for "unknown", is refused
+            if measured:  # a column that mixes units, or holds 0 for "unknown", is refused
                 span = (10**14, 10**17)
     scale = _UNITS[unit] if unit else STEP
     if unit == "excel":
         micros = f"round(({value} - {_EXCEL_EPOCH}) * {scale}, -3)"
-    elif size >= 1e14 and first.isdigit() and not needs_dates:  # too many digits for a float
+    elif size >= 1e14 and first.isdigit() and not measured:  # too many digits for a float
         micros, scale, unit = text, 1, None
     else:
         micros = f"{value} * {scale}::DOUBLE"

@@ -26,6 +26,7 @@ class TimeOptions:
     since: Moment | None = None
     before: Moment | None = None
     needs_dates: bool = False  # the reader cuts by the calendar
+    needs_durations: bool = False
 
     def __post_init__(self) -> None:
         if self.tz is not None and self.offset is not None:
@@ -61,7 +62,8 @@ class Timing:
     def __init__(self, table: Table, options: TimeOptions) -> None:
         position = iter(range(len(table.labels), len(table.types)))
         places = [[next(position) for _ in parts] for parts in options.columns.values()]
-        found = time_columns(table, places, options.time_format, options.uses_calendar)
+        measured = options.uses_calendar or options.needs_durations
+        found = time_columns(table, places, options.time_format, measured)
         self.columns = dict(zip(options.columns, found, strict=True))
         start = found[0]
         self.unit = start.unit
@@ -90,7 +92,7 @@ class Timing:
         if has_ends and (ends.absolute or options.utc) != self.absolute:
             raise ValueError(f"in {table.name}, time and end must both have offsets, or neither")
         self._as_written = bool(
-            options.uses_calendar and start.written and tz is None and options.offset is None
+            measured and start.written and tz is None and options.offset is None
         )
         self.sql = [column.sql for column in found]
         if self._as_written:

@@ -9,7 +9,7 @@ import numpy as np
 from trailmix.io.attributes import describe
 from trailmix.io.columns import Column, as_columns, positions
 from trailmix.io.log import NoEventsError, ranked
-from trailmix.io.sources import FileOptions
+from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.states import Channels, StateMap, StateRules, cell_label, collapse, tally
 from trailmix.io.table import BATCH_ROWS, Source, Table, read_table
 from trailmix.labels import GAP, Codes, Label, label_array
@@ -57,6 +57,7 @@ def read_wide(
     lengths = np.where(filled.any(axis=1), width - filled[:, ::-1].argmax(axis=1), 0)
     rest = [(_without_blanks(codes, cells), cells) for codes, cells in coded[len(steps) :]]
     kept = np.any([lengths > 0, *(codes != GAP for codes, _ in rest)], axis=0)
+    kept |= is_frame(source)  # so that the sequences line up with its rows
     left_out = Counter({"empty rows": int(np.count_nonzero(~kept))})
     users = None
     if user is not None:
