@@ -1,0 +1,154 @@
+"""Figures of equal panels, laid out in inches: a layout engine would treble the time."""
+
+import io
+from collections.abc import Callable, Sequence
+from functools import wraps
+from math import ceil
+from typing import Any, ParamSpec
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.text import Text
+
+from trailmix.arguments import whole_number
+from trailmix.plot.colors import INK, MUTED
+from trailmix.plot.lettering import FONT, SIZE, families, fitted, width_of, wrapped
+from trailmix.results.clusters import Clusters
+from trailmix.results.contrast import percent
+
+P = ParamSpec("P")
+Only = Sequence[int] | None
+
+MAX_PANELS = 12
+WIDTH = 10.0
+LINE = 0.17
+_EDGE = 0.12
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False, "text.usetex": False, "font.family": FONT, "font.size": SIZE,
+    "text.color": INK, "axes.labelcolor": MUTED, "axes.edgecolor": "#999999", "axes.grid": False,
+    "axes.titlesize": SIZE, "axes.labelsize": SIZE, "axes.linewidth": 0.6, "axes.facecolor": "white",
+    "axes.spines.top": False, "axes.spines.right": False, "axes.formatter.useoffset": False,
+    "axes.formatter.use_mathtext": False, "legend.fontsize": SIZE, "legend.frameon": False,
+    "figure.autolayout": False, "figure.constrained_layout.use": False, "figure.facecolor": "white",
+    **{
+        f"{axis}tick.{name}": value
+        for axis in "xy"
+        for name, value in {
+            "color": "#999999", "labelcolor": INK, "labelsize": SIZE, "major.size": 2.5,
+            "major.width": 0.6,
+        }.items()
+    },
+}  # fmt: skip
+
+
+class Picture(Figure):
+    """A figure that shows itself in a notebook."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def picture(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Draw in the package's style, with fonts for whatever scripts the labels are in."""
+
+    @wraps(draw)
+    def styled(*args: P.args, **kwargs: P.kwargs) -> Figure:
+        with mpl.rc_context(_STYLE):
+            figure = draw(*args, **kwargs)
+            for text in figure.findobj(Text):
+                if not text.get_text().isascii():
+                    text.set_fontfamily(families(text.get_text()))
+        return figure
+
+    return styled
+
+
+def chosen(shares: Any, only: Only, noun: str) -> tuple[list[int], str]:
+    """The clusters or routines to draw, and a note if some were left out unasked."""
+    if only is not None:
+        if not len(only):
+            raise ValueError(f"only must list at least one of the {noun}")
+        return [whole_number("only", k, 0, len(shares) - 1) for k in only], ""
+    note = f"The {MAX_PANELS} largest of {len(shares):,} {noun}. " * (len(shares) > MAX_PANELS)
+    return sorted(shares.nlargest(MAX_PANELS).index), note
+
+
+def cluster_titles(clusters: Clusters, only: Only) -> tuple[dict[int, tuple[str, str]], str]:
+    if not isinstance(clusters, Clusters):
+        raise TypeError(f"pass Clusters(model, sequences), not a {type(clusters).__name__}")
+    shares = clusters.sizes["share"]
+    shown, note = chosen(shares, only, "clusters")
+    return {k: (clusters.names[k], f"cluster {k}, {percent(shares[k])}") for k in shown}, note
+
+
+def room_for(labels: Sequence[str]) -> float:
+    return max(map(width_of, labels), default=0) + 0.12
+
+
+def panels(
+    titles: Sequence[tuple[str, str]],
+    size: tuple[float, float],
+    left: float,
+    below: float,
+    *,
+    right: float = 0,
+    gap: float = 0.25,
+    legend: Sequence[tuple[object, str]] = (),
+    note: str = "",
+) -> tuple[Figure, list[Axes]]:
+    """Panels of ``size``, each under a (name, remark), with room to the ``left`` of each row and
+    ``below`` it for labels. Only a row's first panel labels its y axis."""
+    width, height = size
+    n_rows = ceil(len(titles) / max(1, int((WIDTH - left - right + gap) / (width + gap))))
+    n_columns = ceil(len(titles) / n_rows)
+    names = [wrapped(name, (width + gap - 0.1) / 1.14) if name else [] for name, _ in titles]
+    above = LINE * (max(map(len, names)) + any(remark for _, remark in titles)) + _EDGE
+    across = left + n_columns * (width + gap) - gap + right + 2 * _EDGE
+    notes = wrapped(note, max(across - 2 * _EDGE, width_of(note) * 0.6)) if note else []
+    across = max(across, room_for(notes) + _EDGE)
+    keys = [fitted(label, 2.2) for label, _ in legend]
+    key_rows = ceil(len(keys) / max(1, int((across - _EDGE) / (room_for(keys) + 0.28))))
+    foot = LINE * (key_rows + len(notes)) + _EDGE * (1 + bool(keys))
+    down = n_rows * (above + height + below) + foot
+
+    figure, axes = Picture((across, down), dpi=130), []
+    for i, (lines, (_, remark)) in enumerate(zip(names, titles, strict=True)):
+        row, column = divmod(i, n_columns)
+        x, y = _EDGE + left + column * (width + gap), down - row * (above + height + below) - above
+        ax = figure.add_axes((x / across, (y - height) / down, width / across, height / down))
+        ax.tick_params(labelleft=column == 0)
+        figure.text(x / across, (y + 0.07) / down, remark, color=MUTED)
+        for j, line in enumerate(reversed(lines)):
+            figure.text(
+                x / across, (y + 0.07 + LINE * (j + bool(remark))) / down, line, weight="bold"
+            )
+        axes.append(ax)
+    for j, line in enumerate(reversed(notes)):
+        figure.text(_EDGE / across, (_EDGE + LINE * j) / down, line, color=MUTED)
+    if keys:
+        box = figure.legend(
+            [Patch(color=color, linewidth=0) for _, color in legend], [" "] * len(keys),
+            loc="lower left", borderpad=0, bbox_to_anchor=(_EDGE / across, (_EDGE + LINE * len(notes)) / down),
+            ncols=ceil(len(keys) / key_rows), handlelength=1, handleheight=1, handletextpad=0.5,
+            columnspacing=1.4, labelspacing=0.35, borderaxespad=0,
+        )  # fmt: skip
+        for text, key in zip(box.get_texts(), keys, strict=True):
+            text.set_text(key)  # given directly, a label that starts with "_" would be dropped
+    return figure, axes
+
+
+def label_rows(ax: Axes, labels: Sequence[str]) -> None:
+    """Name the rows, top first. Ticks are slow to make, so only a row's first panel has them."""
+    shown = labels if ax.yaxis.get_tick_params().get("labelleft", True) else []
+    ax.set_yticks(range(len(shown)), shown)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.tick_params(left=False)
+
+
+def unframe(ax: Axes) -> None:
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)

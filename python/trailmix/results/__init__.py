@@ -1,0 +1,1 @@
+"""A fitted model and data, as labelled tables."""

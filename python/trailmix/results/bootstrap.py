@@ -1,0 +1,92 @@
+"""Stability and intervals, from refits on resampled users or sequences."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from trailmix.arguments import RandomState, generator, seed_from
+from trailmix.estimator import progress_bar
+from trailmix.mixture import MarkovMixture
+from trailmix.mixture.cells import Floats, Indices
+from trailmix.results.tallies import Cells, Members, ratio
+from trailmix.runtime import require_memory
+from trailmix.sequences import Sequences
+
+_EFFORT = 2  # of each refit's search, which also starts from the fit itself
+_FOUND = 0.75  # the Jaccard index from which a cluster counts as found again
+_LIMITS = (0.025, 0.975)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap:
+    """Each ``low`` and ``high`` is a limit of a 95% percentile interval."""
+
+    clusters: pd.DataFrame  # share, low, high, stability (mean Jaccard index), found
+    transitions: pd.DataFrame  # from, to, probability, low, high; starts are from "<start>"
+    n: int
+    unit: str  # what was resampled
+
+    def __repr__(self) -> str:
+        return f"{self.n} refits on resampled {self.unit}\n{self.clusters.round(3)}"
+
+
+def _resampler(data: Sequences, rng: np.random.Generator) -> tuple[str, Callable[[], Floats]]:
+    """What is resampled, and a draw of new weights."""
+    unit, group = "sequences", np.arange(len(data))
+    if data.users is not None and len((found := data.user_index())[0]) > 1:
+        unit, group = "users", found[1]
+    elif (data.weights % 1 == 0).all():  # a whole weight stands for that many sequences
+        total = int(data.weights.sum())
+        return unit, lambda: rng.multinomial(total, data.weights / total).astype(float)
+    active = np.bincount(group, data.weights) > 0
+    return unit, lambda: data.weights * rng.multinomial(active.sum(), active / active.sum())[group]
+
+
+def _matched(before: Indices, after: Floats, weights: Floats) -> tuple[Indices, Floats]:
+    """The refit's cluster for each of the original's, and the Jaccard index of their members."""
+    n = after.shape[1]
+    both = np.bincount(before * n + after.argmax(axis=1), weights, n * n).reshape(n, n)
+    jaccard = ratio(both, both.sum(axis=1, keepdims=True) + both.sum(axis=0) - both)
+    original, partner = linear_sum_assignment(jaccard, maximize=True)
+    return partner, jaccard[original, partner]
+
+
+def bootstrap(
+    model: MarkovMixture, members: Members, cells: Cells, n: int, random_state: RandomState
+) -> Bootstrap:
+    require_memory(8 * n * cells.counts.size, f"{n:,} refits", "ask for fewer")
+    data, rng, n_clusters = members.sequences, generator(random_state), len(members.sizes)
+    unit, draw = _resampler(data, rng)
+    params = model.get_params()
+    params |= {"init": model, "method": "search", "n_init": _EFFORT, "progress": False}
+    params["max_iter"] = max(model.max_iter, MarkovMixture().max_iter)
+    shares, jaccard = np.empty((2, n, n_clusters))
+    chances = np.empty((n, *cells.counts.shape), np.float32)
+    with progress_bar("resampling", model.progress) as report:
+        for i in range(n):
+            weights = draw()
+            drawn = data._with(weights=weights)[weights > 0]
+            again = MarkovMixture(**params | {"random_state": seed_from(rng)})
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                after = again.fit(drawn).predict_proba(drawn)  # a lost cluster scores 0 below
+            partner, jaccard[i] = _matched(members.cluster[weights > 0], after, drawn.weights)
+            shares[i] = (drawn.weights @ after)[partner] / drawn.weights.sum()
+            chances[i] = np.exp(again._fitted.chains.core.cell_logs(cells.keys))[:, partner]
+            report((i + 1) / n, f"refit {i + 1}")
+
+    low, high = np.quantile(shares, _LIMITS, axis=0)
+    summary = {"share": members.sizes / members.sizes.sum(), "low": low, "high": high}
+    summary |= {"stability": jaccard.mean(axis=0), "found": (jaccard >= _FOUND).mean(axis=0)}
+    cluster, row = np.indices(cells.counts.T.shape).reshape(2, -1)
+    low, high = np.quantile(chances, _LIMITS, axis=0, overwrite_input=True)[:, row, cluster]
+    moves = {"probability": cells.probabilities[row, cluster], "low": low, "high": high}
+    return Bootstrap(
+        pd.DataFrame(summary).rename_axis("cluster"),
+        pd.DataFrame(cells.labels(row) | moves, pd.Index(cluster, name="cluster")),
+        n,
+        unit,
+    )

@@ -1,0 +1,338 @@
+"""Who a mixture's clusters are."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from trailmix.arguments import RandomState, one_of, whole_number
+from trailmix.mixture import Choice, MarkovMixture
+from trailmix.mixture.cells import FIRST_STATE, Floats
+from trailmix.mixture.dynamics import Flow
+from trailmix.mixture.model import Data
+from trailmix.results import contrast, listing, paths, trust
+from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
+from trailmix.runtime import require_memory
+from trailmix.sequences import Label, as_sequences
+
+if TYPE_CHECKING:
+    from trailmix.results.bootstrap import Bootstrap
+
+Words = Sequence[str] | Mapping[int, str]
+MAX_STEPS = 10_000
+
+
+class Clusters:
+    """A fitted mixture and sequences, as tables. Clusters are numbered as ``predict`` does.
+
+    Counts are weighted, and each sequence counts in each cluster by its posterior.
+
+    Args:
+        model: A fitted ``MarkovMixture``, or the result of ``select_clusters``.
+        sequences: The fitted data, or new data.
+        goals: With an end state, the states for ``reach``. By default, the six main ones.
+    """
+
+    def __init__(
+        self, model: MarkovMixture | Choice, sequences: Data, goals: Sequence[Label] | None = None
+    ) -> None:
+        self.choice = model if isinstance(model, Choice) else None
+        model = model.best if isinstance(model, Choice) else model
+        if not isinstance(model, MarkovMixture):
+            raise TypeError(f"model must be a MarkovMixture, not a {type(model).__name__}")
+        self.model = copy.copy(model)  # a later fit must not change these tables
+        self.sequences = as_sequences(sequences)
+        self.resampled: Bootstrap | None = None
+        self._members = Members(model, self.sequences)
+        self._index = pd.RangeIndex(len(model.weights_), name="cluster")
+        self._goals = [goals] if isinstance(goals, str) else goals
+        self.states: list[Label] = self._members.sequences.states
+
+    # Who they are
+
+    @cached_property
+    def _words(self) -> tuple[list[str], list[str]]:
+        return contrast.suggest(self.state_shares, self.distinctive_states(6), self.distinctive(1))
+
+    @property
+    def names(self) -> list[str]:
+        """Suggested names. Assign a list, or a dict by cluster, to replace them."""
+        return self._words[0]
+
+    @names.setter
+    def names(self, names: Words) -> None:
+        self._words = (_replaced("names", self.names, names), self.descriptions)
+
+    @property
+    def descriptions(self) -> list[str]:
+        """A sentence for each cluster, which can be replaced as names can."""
+        return self._words[1]
+
+    @descriptions.setter
+    def descriptions(self, sentences: Words) -> None:
+        self._words = (self.names, _replaced("descriptions", self.descriptions, sentences))
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Each cluster's name, sizes and description."""
+        return self.sizes.assign(name=self.names, description=self.descriptions)[
+            ["name", *self.sizes, "description"]
+        ]
+
+    @cached_property
+    def sizes(self) -> pd.DataFrame:
+        """Shares of the sequences and of the users, members by best cluster, and lengths."""
+        members = self._members
+        table = pd.DataFrame({"share": members.sizes / members.sizes.sum()}, self._index)
+        if self.sequences.users is not None:
+            table["user_share"] = self.user_memberships.iloc[:, 2:].mean().to_numpy()
+        table["assigned"] = np.bincount(members.cluster, minlength=len(table))
+        table["mean_length"] = ratio(members.state_counts.sum(axis=0), members.sizes)
+        if self.model._fitted.chains.grammar.end_state:
+            table["expected_length"] = self.model.expected_length()
+        return table
+
+    @cached_property
+    def memberships(self) -> pd.DataFrame:
+        """By sequence: its user and attributes, its best cluster, and each posterior ``p_k``."""
+        table = _membership_table(self._members.posteriors).rename_axis("sequence")
+        about = {} if self.sequences.users is None else {"user": self.sequences.users}
+        for name, values in self.sequences.attributes.items():
+            while name in about or name in table or name == "sequence":
+                name += "_"
+            about[name] = values
+        return pd.concat([pd.DataFrame(about, table.index), table], axis=1)
+
+    @cached_property
+    def user_memberships(self) -> pd.DataFrame:
+        """By user: sequences, the best cluster, and the mean posteriors ``p_k``."""
+        users, counts, posteriors = self._members.by_user()
+        table = _membership_table(posteriors).set_axis(pd.Index(users, name="user"))
+        table.insert(0, "sequences", counts)
+        return table
+
+    def distinctive(self, n: int = 5) -> pd.DataFrame:
+        """The starts and transitions that most set each cluster apart, ranked by evidence."""
+        return contrast.distinctive_transitions(self._cells, self._members, whole_number("n", n, 1))
+
+    def distinctive_states(self, n: int = 5) -> pd.DataFrame:
+        """The states that most set each cluster apart, ranked by evidence."""
+        return contrast.distinctive_states(self._members, whole_number("n", n, 1))
+
+    def examples(self, n: int = 3) -> pd.DataFrame:
+        """Real sequences that are sure members, and typical in length and states."""
+        return paths.examples(self._members, whole_number("n", n, 1))
+
+    def members(self, n: int = 200) -> pd.DataFrame:
+        """A random sample of each cluster's members, the same at each call."""
+        return paths.sample_members(self._members, whole_number("n", n, 1))
+
+    # States: tables of clusters by states
+
+    @cached_property
+    def initial(self) -> pd.DataFrame:
+        """Starting probabilities."""
+        return self._by_state(self.model.initial_)
+
+    @cached_property
+    def state_shares(self) -> pd.DataFrame:
+        """Each state's share of the cluster's events."""
+        counts = self._members.state_counts
+        return self._by_state(ratio(counts, counts.sum(axis=0)).T)
+
+    @cached_property
+    def popularity(self) -> pd.DataFrame:
+        """The paper's popularity: column sums of the transition matrix."""
+        flow = Flow(self.model._fitted.chains)
+        everywhere = np.zeros((flow.n_rows, 1))
+        everywhere[flow.tree.row_of(flow.grammar.symbols[: len(self.states)])] = 1
+        return self._by_state(
+            np.hstack([flow.by_state(flow.step(k, everywhere)) for k in self._index]).T
+        )
+
+    @cached_property
+    def stationary(self) -> pd.DataFrame:
+        """Long-run shares, from each cluster's own start."""
+        return self._by_state(self.model.stationary())
+
+    @cached_property
+    def empty_rows(self) -> pd.DataFrame:
+        """True where no member leaves the state, so that its row of transitions has no data."""
+        pairs = self._pairs
+        leaving = sums_by(pairs.contexts, pairs.counts, FIRST_STATE + len(self.states))
+        return self._by_state(leaving[FIRST_STATE:].T) < self._members.one / 2
+
+    @cached_property
+    def reach(self) -> pd.DataFrame:
+        """The chance of visiting each goal before the end. Needs ``end_state=True``."""
+        goals = self.main_states(6) if self._goals is None else self._goals
+        chances = {goal: self.model.reach_probability(goal) for goal in goals}
+        return pd.DataFrame(chances, self._index).rename_axis(columns="state")
+
+    def top_states(self, n: int = 3) -> pd.DataFrame:
+        """The states of highest ``popularity``."""
+        sums = self.popularity.to_numpy().T
+        cluster, rank, row = largest(sums, whole_number("n", n, 1))
+        states = self.popularity.columns.to_numpy()[row]
+        return ranked(cluster, rank, {"state": states, "popularity": sums[row, cluster]})
+
+    def main_states(self, n: int = 18) -> list[Label]:
+        """The states that matter most to some cluster, first to last. Pictures show these."""
+        counts = self._members.state_counts
+        weight = ratio(counts, np.sqrt(counts.sum(axis=0))).max(axis=1)
+        return [
+            self.states[i] for i in np.argsort(-weight, kind="stable")[: whole_number("n", n, 1)]
+        ]
+
+    def long_run_forecast(self, user: Label) -> "pd.Series[float]":
+        """The paper's forecast: the long-run shares of the user's most probable cluster."""
+        if user not in self.user_memberships.index:
+            example = self.user_memberships.index.tolist()[0]
+            raise ValueError(f"there is no user {user!r}; users look like {example!r}")
+        row = self.user_memberships.index.get_loc(user)
+        shares = self.stationary.iloc[int(self.user_memberships["cluster"].to_numpy()[row])]
+        return shares.sort_values(ascending=False, kind="stable").rename(user)
+
+    # Moves
+
+    @cached_property
+    def transitions(self) -> pd.DataFrame:
+        """Each transition that the data holds: its probability, count and share by cluster."""
+        cells = self._cells
+        rows = np.flatnonzero(~cells.is_start)
+        return pd.DataFrame(
+            _moves(cells, np.tile(rows, len(self._index)), np.repeat(self._index, len(rows))),
+            self._index.repeat(len(rows)),
+        )
+
+    def transition_matrix(
+        self, cluster: int, states: Sequence[Label] | None = None
+    ) -> pd.DataFrame:
+        """From (rows) and to (columns), given only the last state; all states, or just these."""
+        cluster = whole_number("cluster", cluster, 0, len(self._index) - 1)
+        chains, sources = self.model._fitted.chains, self.states if states is None else list(states)
+        targets = [*sources, *chains.grammar.states[len(self.states) :]]
+        symbols = np.array([*map(chains.grammar.symbol, targets)])
+        require_memory(
+            8 * len(sources) * (len(self.states) + len(targets)), "the matrix", "pass states="
+        )
+        chain = np.tile(self._index == cluster, (len(sources), 1)).astype(float)
+        rows = chains.core.next_states(symbols[: len(sources)], chain, 1)[:, symbols - FIRST_STATE]
+        return pd.DataFrame(
+            rows, pd.Index(sources, object, name="from"), pd.Index(targets, object, name="to")
+        )
+
+    def top_transitions(self, n: int = 5, by: str = "count") -> pd.DataFrame:
+        """The most frequent transitions or, as in the paper, those of highest ``"probability"``."""
+        cells = self._cells
+        scores = (
+            cells.counts
+            if one_of("by", by, ("count", "probability")) == "count"
+            else cells.probabilities
+        )
+        seen = (cells.counts >= self._members.one / 2) & ~cells.is_start[:, None]
+        cluster, rank, row = largest(scores * seen, whole_number("n", n, 1))
+        return ranked(cluster, rank, _moves(cells, row, cluster))
+
+    def journeys(self, n: int = 3, length: int = 4, repeats: bool = False) -> pd.DataFrame:
+        """The most probable paths from the start. Without ``repeats``, each step is a new move."""
+        n, length = whole_number("n", n, 1, 1000), whole_number("length", length, 1, 200)
+        return paths.journeys(self.model._fitted.chains, n, length, bool(repeats))
+
+    def shares_by_step(self, steps: int = 20) -> pd.DataFrame:
+        """The share of each cluster's sequences in each main state, or another, at each step."""
+        steps = whole_number("steps", steps, 1, MAX_STEPS)
+        return paths.shares_by_step(self._members, steps, self.main_states())
+
+    def flows(self, steps: int = 5) -> pd.DataFrame:
+        """The share of each cluster's sequences that make each move from each step to the next."""
+        return paths.flows(self._members, whole_number("steps", steps, 2, 100), self.main_states())
+
+    # How far to trust them
+
+    @cached_property
+    def quality(self) -> "pd.Series[float]":
+        """The fit beside a single chain's, and the separation: 1 if no membership is in doubt."""
+        return trust.quality(self.model, self._members.sequences, self._cells)
+
+    @property
+    def is_fitted_data(self) -> bool:
+        """Whether the sequences score as those that the model was fitted on did."""
+        search = self.model._fitted.search
+        return bool(
+            search and np.isclose(search.log_likelihood, self.quality["log_likelihood"], 1e-7)
+        )
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """Members' mean posterior, rows with no data, twins but for length, the top user's part."""
+        return trust.diagnostics(self._members, self._cells, self.empty_rows)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader should know before relying on these clusters."""
+        return trust.cautions(self)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """The covariates' effects on membership, with errors. Needs the fitted data."""
+        if self.model._fitted.design and not self.is_fitted_data:
+            raise ValueError("standard errors need the sequences that the model was fitted on")
+        return self.model.coefficient_table(self.sequences)
+
+    def bootstrap(self, n: int = 100, random_state: RandomState = None) -> "Bootstrap":
+        """Refit on resampled users, or sequences. The result stays as ``resampled``, for reports."""
+        from trailmix.results.bootstrap import bootstrap
+
+        n = whole_number("n", n, 2)
+        self.resampled = bootstrap(self.model, self._members, self._cells, n, random_state)
+        return self.resampled
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table that applies, by name, with its index moved into the columns."""
+        return listing.tables(self)
+
+    def __repr__(self) -> str:
+        return listing.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return listing.as_html(self)
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells.of(self.model, self._members.sequences)
+
+    @cached_property
+    def _pairs(self) -> Cells:
+        return self._cells.first_order()
+
+    def _by_state(self, values: Floats) -> pd.DataFrame:
+        columns = pd.Index(self.states, object, name="state")
+        return pd.DataFrame(values[:, : len(columns)], self._index, columns)
+
+
+def _moves(cells: Cells, row: Any, cluster: Any) -> dict[str, Any]:
+    counts = cells.counts[row, cluster]
+    return cells.labels(row) | {
+        "probability": cells.probabilities[row, cluster],
+        "count": counts,
+        "share": ratio(counts, cells.totals[row, cluster]),
+    }
+
+
+def _membership_table(posteriors: Floats) -> pd.DataFrame:
+    table = pd.DataFrame(posteriors).add_prefix("p_")
+    table.insert(0, "cluster", posteriors.argmax(axis=1))
+    return table
+
+
+def _replaced(what: str, old: list[str], new: Words) -> list[str]:
+    if isinstance(new, Mapping):
+        changes = {whole_number("a cluster", k, 0, len(old) - 1): text for k, text in new.items()}
+        return [str(changes.get(k, text)) for k, text in enumerate(old)]
+    if isinstance(new, str) or len(new) != len(old):
+        raise ValueError(f"{what} must be a list of {len(old)}, or a dict by cluster, not {new!r}")
+    return [*map(str, new)]

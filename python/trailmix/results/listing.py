@@ -1,0 +1,106 @@
+"""Clusters as text, as a notebook cell, and as a set of named tables."""
+
+import textwrap
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from trailmix.results.contrast import percent, rows_of
+from trailmix.results.tallies import ARROW
+
+if TYPE_CHECKING:
+    from trailmix.results.clusters import Clusters
+
+_WIDTH = 100
+
+
+def counted(n: float, noun: str) -> str:
+    return f"{n:,.0f} {noun}{'s' * (n != 1)}"
+
+
+def headline(clusters: "Clusters") -> str:
+    data = clusters.sequences
+    text = f"{counted(len(clusters.sizes), 'cluster')} in {counted(len(data), 'sequence')}"
+    if data.users is not None:
+        text += f" of {counted(len(clusters.user_memberships), 'user')}"
+    return text
+
+
+def verdict(clusters: "Clusters") -> str:
+    figures = clusters.quality
+    if len(clusters.sizes) == 1:
+        return f"The log-likelihood is {figures['log_likelihood']:,.1f}."
+    return (
+        f"The log-likelihood is {figures['log_likelihood']:,.1f}, a gain of "
+        f"{figures['gain_per_event']:.3f} nats an event over a single chain; "
+        f"the separation is {figures['separation']:.2f} of a possible 1."
+    )
+
+
+def _wrapped(text: str, first: str) -> str:
+    plain = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return textwrap.fill(plain, _WIDTH, initial_indent=first, subsequent_indent=" " * len(first))
+
+
+def as_text(clusters: "Clusters") -> str:
+    lines, journeys = [headline(clusters)], clusters.journeys(1)
+    for k, row in enumerate(clusters.summary.to_dict("records")):
+        size = f"{percent(row['share'])} of sequences"
+        if "user_share" in row:
+            size += f", {percent(row['user_share'])} of users"
+        journey = ARROW.join(map(str, rows_of(journeys, k)[0]["journey"]))
+        lines += [
+            "",
+            _wrapped(
+                f"{row['name']}  ({size}, mean length {row['mean_length']:,.1f})", f"{k:>3}  "
+            ),
+            _wrapped(row["description"], "     "),
+            _wrapped(journey, "     Typical journey: "),
+        ]
+    lines += ["", _wrapped(verdict(clusters), "")]
+    return "\n".join([*lines, *(_wrapped(note, "Caution: ") for note in clusters.cautions)])
+
+
+def as_html(clusters: "Clusters") -> str:
+    notes = "".join(f"<li>{escape(note)}</li>" for note in clusters.cautions)
+    with pd.option_context("display.max_colwidth", None, "display.html.use_mathjax", False):
+        table = clusters.summary.to_html(float_format="{:.3f}".format, border=0)
+    return f"<p><b>{headline(clusters)}.</b> {verdict(clusters)}</p>{table}<ul>{notes}</ul>"
+
+
+def tables(clusters: "Clusters") -> dict[str, pd.DataFrame]:
+    fitted = clusters.model._fitted
+    by_state = {
+        "initial": clusters.initial,
+        "share": clusters.state_shares,
+        "popularity": clusters.popularity,
+        "stationary": clusters.stationary,
+        "empty_row": clusters.empty_rows,
+    }
+    index = pd.MultiIndex.from_product([clusters.initial.index, clusters.initial.columns])
+    states = pd.DataFrame({name: t.to_numpy().ravel() for name, t in by_state.items()}, index)
+    found = {
+        "clusters": clusters.summary.join(clusters.diagnostics),
+        "memberships": clusters.memberships,
+        "states": states,
+        "transitions": clusters.transitions,
+        "top_states": clusters.top_states(),
+        "top_transitions": clusters.top_transitions(),
+        "distinctive": clusters.distinctive(10),
+        "journeys": clusters.journeys(),
+        "examples": clusters.examples(),
+        "quality": clusters.quality.to_frame(),
+    }
+    if clusters.sequences.users is not None:
+        found["users"] = clusters.user_memberships
+    if fitted.chains.grammar.end_state:
+        found["reach"] = pd.DataFrame({"probability": clusters.reach.stack()})
+    if fitted.design and len(fitted.weights) > 1 and clusters.is_fitted_data:
+        found["coefficients"] = clusters.coefficients
+    if clusters.choice:
+        found["choice"] = clusters.choice.table.set_index("n_clusters")
+    if clusters.resampled:
+        found["stability"] = clusters.resampled.clusters
+        found["intervals"] = clusters.resampled.transitions
+    return {name: table.reset_index() for name, table in found.items()}
