@@ -73,8 +73,8 @@ void bind_index(py::module_& module) {
           },
           "n_topics"_a, "bands"_a, "seed"_a, "n_threads"_a)
       .def("block_starts", [](const NgramIndex& index) { return to_array(index.block_starts); })
-      .def("records", [](const NgramIndex& index) {
-        return to_array(index.records, {index.size(), index.ngram + 1});
+      .def("fields", [](const NgramIndex& index) {
+        return to_array(index.fields, {index.ngram + 1, index.size()});
       });
 }
 
@@ -91,7 +91,7 @@ void bind_chain(py::module_& module) {
            }),
            "index"_a, "alpha"_a, "beta"_a, "joint"_a, "start"_a, "seed"_a, "n_threads"_a,
            py::keep_alive<1, 2>())
-      .def_static("row_width", [](Topic n_topics) { return sweep_kernels().width(n_topics); })
+      .def_static("row_width", [](Topic n_topics) { return row_width(n_topics); })
       .def("run_stages",
            [](Chain& chain, Index n) {
              return chain.locked([&] { return chain.sampler.run_stages(n); });

@@ -23,6 +23,9 @@ struct Priors {
   }
 };
 
+// Rows are whole cache lines, so that no two threads write to one.
+inline Index row_width(Index n_topics) { return (n_topics + 15) / 16 * 16; }
+
 // How many n-grams have each topic, in rows of `width`.
 struct Counts {
   Index width;

@@ -12,6 +12,7 @@ namespace trailmix::dntm {
 namespace {
 
 constexpr Index kMaxCount = std::numeric_limits<Code>::max();
+constexpr Index kLeastSegment = 256;  // n-grams, on average
 
 // The commonest label goes first, each to the lightest group. Group 0 is thus the one to start on.
 std::vector<int> group_labels(const std::vector<Index>& sizes, int n_groups) {
@@ -47,7 +48,7 @@ std::vector<int> group_documents(const std::vector<Code>& sizes, Index total, in
   return groups;
 }
 
-// Cuts a block into kBatch runs and interleaves them, so that neighbours are in different
+// Cuts a segment into kBatch runs and interleaves them, so that neighbours are in different
 // documents.
 class Interleaver {
  public:
@@ -69,38 +70,69 @@ struct Occurrence {
   Code ngram;      // in the index
 };
 
+// A block is made of segments. The rows of a common first label stay in the nearest cache while the
+// sampler is in that label's own segment. The block's other labels share one, which keeps two
+// n-grams with the same rare label from being drawn in one batch.
+struct Segments {
+  explicit Segments(const NgramIndex& index)
+      : label_group(group_labels(index.label_sizes, index.n_groups)),
+        place(index.n_labels),
+        per_block(index.n_groups, 1),
+        first(index.n_groups + 1) {
+    for (Code label = 0; label < index.n_labels; ++label) {
+      const bool common = index.ngram > 1 && index.n_groups > 1 &&
+                          index.label_sizes[label] >= kLeastSegment * index.n_groups;
+      if (common) place[label] = per_block[label_group[label]]++;
+    }
+    for (int g = 0; g < index.n_groups; ++g)
+      first[g + 1] = first[g] + (per_block[g] * index.n_groups);
+  }
+
+  [[nodiscard]] Index first_of_block(int group, int document_group) const {
+    return first[group] + (document_group * per_block[group]);
+  }
+  [[nodiscard]] Index of(Code label, int document_group) const {
+    return first_of_block(label_group[label], document_group) + place[label];
+  }
+
+  std::vector<int> label_group;
+  std::vector<Index> place, per_block, first;
+};
+
 // Gives each n-gram its record, less the rows, and returns them all sorted by first label.
 std::vector<Occurrence> place_ngrams(const Corpus& corpus, NgramIndex& index) {
   std::vector<Index> next = starts_of(index.label_sizes);
   const Index total = next.back();
-  const auto label_group = group_labels(index.label_sizes, index.n_groups);
+  const Segments segments(index);
   const auto document_group = group_documents(index.document_sizes, total, index.n_groups);
   const auto for_each = [&](const auto& visit) {
     for (Code d = 0; d < index.n_documents(); ++d) {
       corpus.for_each_ngram(d, [&](Index at) {
         const Code first = corpus.labels()[at];
-        visit(d, at, first, (label_group[first] * index.n_groups) + document_group[d]);
+        visit(d, at, first, segments.of(first, document_group[d]));
       });
     }
   };
 
-  std::vector<Index> block_sizes(static_cast<std::size_t>(index.n_groups) * index.n_groups);
-  for_each([&](Code, Index, Code, int block) { ++block_sizes[block]; });
-  index.block_starts = starts_of(block_sizes);
-  std::vector<Interleaver> blocks;
-  blocks.reserve(block_sizes.size());
-  for (std::size_t b = 0; b < block_sizes.size(); ++b) {
-    blocks.emplace_back(index.block_starts[b], index.block_starts[b + 1]);
+  std::vector<Index> sizes(segments.first.back());
+  for_each([&](Code, Index, Code, Index segment) { ++sizes[segment]; });
+  const auto starts = starts_of(sizes);
+  for (int block = 0; block < index.n_groups * index.n_groups; ++block) {
+    index.block_starts.push_back(
+        starts[segments.first_of_block(block / index.n_groups, block % index.n_groups)]);
   }
+  index.block_starts.push_back(total);
+  std::vector<Interleaver> places;
+  places.reserve(sizes.size());
+  for (std::size_t s = 0; s < sizes.size(); ++s) places.emplace_back(starts[s], starts[s + 1]);
 
-  const Index width = index.ngram + 1;
-  index.records.resize(total * width);
+  index.fields.resize(total * (index.ngram + 1));
   std::vector<Occurrence> by_label(index.ngram > 1 ? total : 0);
   index.corpus_order.reserve(by_label.size());
-  for_each([&](Code d, Index at, Code first, int block) {
-    const Index i = blocks[block].take();
-    index.records[i * width] = d;
-    index.records[(i * width) + 1] = first;
+  for_each([&](Code d, Index at, Code first, Index segment) {
+    const Index i = places[segment].take();
+    index.fields[i] = d;
+    index.fields[total + i] = first;
     if (index.ngram == 1) return;
     by_label[next[first]++] = {at, static_cast<Code>(i)};
     index.corpus_order.push_back(static_cast<Code>(i));
@@ -126,12 +158,12 @@ class PairFinder {
   }
 
   void write_rows(Code first, std::span<const Occurrence> occurrences,
-                  std::span<const NgramIndex::Pair> pairs, Code* records) {
+                  std::span<const NgramIndex::Pair> pairs, NgramIndex& index) {
     const Index base = first_key(first);
-    const Index width = corpus_->ngram + 1;
+    const Index size = index.size();
     for (const auto& pair : pairs) table_[pair.key - base] = pair.row;
     for_each_cell(occurrences, [&](Code ngram, int j, Index cell) {
-      records[(ngram * width) + 2 + j] = table_[cell];
+      index.fields[((2 + j) * size) + ngram] = table_[cell];
     });
   }
 
@@ -193,7 +225,7 @@ void number_pairs(const Corpus& corpus, std::span<const Occurrence> by_label, in
   }
 
   for_each_label([&](Code first, auto occurrences, PairFinder& finder) {
-    finder.write_rows(first, occurrences, found[first], index.records.data());
+    finder.write_rows(first, occurrences, found[first], index);
   });
   index.pairs.reserve(n_pairs);
   for (auto& pairs : found) {

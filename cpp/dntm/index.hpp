@@ -26,7 +26,9 @@ struct NgramIndex {
   [[nodiscard]] int n_distances() const { return ngram - 1; }
   [[nodiscard]] Index n_documents() const { return std::ssize(document_sizes); }
   [[nodiscard]] Index n_rows() const { return std::ssize(row_distance); }
-  [[nodiscard]] const Code* record(Index i) const { return records.data() + (i * (ngram + 1)); }
+  [[nodiscard]] std::span<const Code> field(int f) const {
+    return std::span(fields).subspan(f * size(), size());
+  }
 
   int ngram;
   Code n_labels;
@@ -34,8 +36,8 @@ struct NgramIndex {
   std::vector<Code> document_sizes;
   std::vector<Index> label_sizes;
   std::vector<Index> block_starts;  // block = label group * n_groups + document group
-  std::vector<Code> records;
-  std::vector<Code> corpus_order;  // the records, document by document; empty for LDA
+  std::vector<Code> fields;         // the records, field by field
+  std::vector<Code> corpus_order;   // the records, document by document; empty for LDA
   std::vector<Pair> pairs;
   std::vector<std::uint8_t> row_distance;  // less one
   std::vector<Index> n_seen_once;          // pairs, by distance

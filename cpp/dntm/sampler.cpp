@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "runtime/parallel.hpp"
@@ -30,16 +31,19 @@ bool all_in_range(const std::vector<double>& priors) {
 Sampler::Sampler(const NgramIndex& index, Priors priors, std::vector<Topic> start,
                  std::uint64_t seed, int n_threads)
     : index_(&index),
-      kernels_(&sweep_kernels()),
       seed_(seed),
       n_topics_(static_cast<int>(std::min<Index>(std::ssize(priors.alpha), kMaxTopics))),
       n_threads_(std::min(resolve_threads(n_threads), index_->n_groups)),
-      topics_(std::move(start)) {
+      topics_(std::move(start)),
+      stages_claimed_(index.n_groups) {
   require(n_topics_ >= 1, "there must be a topic");
   require(std::ssize(topics_) == index.size() &&
               std::ranges::all_of(topics_, [&](Topic k) { return k < n_topics_; }),
           "each n-gram must start in one of the topics");
-  const Index width = counts_.width = kernels_->width(n_topics_);
+  const Index width = counts_.width = row_width(n_topics_);
+  require(std::max({index.n_documents(), Index{index.n_labels}, index.n_rows()}) * width <=
+              std::numeric_limits<Code>::max(),
+          "a table of counts would be too large");
   counts_.documents.resize(index_->n_documents() * width);
   counts_.firsts.resize(index_->n_labels * width);
   counts_.pairs.resize(index_->n_rows() * width);
@@ -55,14 +59,16 @@ void Sampler::count_topics() {
   const NgramIndex& index = *index_;
   const Index width = counts_.width;
 
-  for (Index i = 0; i < index.size(); ++i) {
-    const Index k = topics_[i];
-    const Code* record = index.record(i);
-    ++counts_.documents[(record[0] * width) + k];
-    ++counts_.firsts[(record[1] * width) + k];
-    ++counts_.totals[k];
-    for (int j = 0; j < index.n_distances(); ++j) ++counts_.pairs[(record[2 + j] * width) + k];
-  }
+  const auto count = [&](AlignedVector<Code>& table, std::span<const Code> rows) {
+    for (Index i = 0; i < index.size(); ++i) ++table[(rows[i] * width) + topics_[i]];
+  };
+  for (const Topic k : topics_) ++counts_.totals[k];
+  parallel_for(index.ngram + 1, n_threads_, [&](Index f, int /*thread*/) {  // fields share no row
+    count(f == 0   ? counts_.documents
+          : f == 1 ? counts_.firsts
+                   : counts_.pairs,
+          index.field(static_cast<int>(f)));
+  });
   std::fill_n(counts_.pairs.begin(), index.n_distances() * width, 0);
 }
 
@@ -90,10 +96,10 @@ void Sampler::set_priors(Priors priors) {
     }
   });
   tabulate_offsets();
-  if (priors_.joint) return;
-  context_scales_.resize(counts_.firsts.size());
-  std::ranges::transform(counts_.firsts, context_scales_.begin(),
-                         [t = tables()](Code count) { return t.context_scale(count); });
+  first_weights_.resize(counts_.firsts.size());
+  if (!priors_.joint) context_scales_.resize(counts_.firsts.size());
+  const Tables t = tables();
+  for (Index cell = 0; cell < std::ssize(first_weights_); ++cell) t.follow_first(cell);
 }
 
 // offset(c) tends to the mean of the masses. The table ends where its last entry will do, or where
@@ -117,46 +123,66 @@ void Sampler::tabulate_offsets() {
     offsets_.push_back(static_cast<float>(mean + (centre * std::expm1(log_ratio / n))));
     if (log_ratio > -1e-6) break;
   }
+  // A distance's factor is at most 1, unless its beta is above offset(0).
+  double least = kLeastTotal;
+  for (int j = 0; j < n; ++j)
+    least =
+        std::min(least * std::max(priors_.beta[1 + j] / offsets_[0], 1.0), double{kGreatestTotal});
+  least_total_ = static_cast<float>(least);
 }
 
 Tables Sampler::tables() {
   Tables t{};
   t.n_topics = n_topics_;
   t.n_distances = index_->n_distances();
-  t.width = counts_.width;
+  t.width = static_cast<Code>(counts_.width);
   t.joint = priors_.joint;
   t.alpha = alpha_.data();
   t.beta = beta_.data();
   t.first_mass = static_cast<float>(index_->n_labels * priors_.beta[0]);
   t.offsets = offsets_.data();
   t.last_offset = static_cast<Code>(offsets_.size()) - 1;
+  t.least_total = least_total_;
   t.documents = counts_.documents.data();
   t.firsts = counts_.firsts.data();
   t.pairs = counts_.pairs.data();
+  t.first_weights = first_weights_.data();
   t.pair_weights = pair_weights_.data();
   t.context_scales = context_scales_.data();
   return t;
 }
 
+// Label group g meets document group g + stage. A thread takes the heaviest block among its own
+// documents, whose rows are then still in its cache, and only after those another thread's.
+int Sampler::claim_block(Index stage, int thread) {
+  const int n_groups = index_->n_groups;
+  for (int attempt = 0;; ++attempt) {
+    const int group = attempt % n_groups;
+    const bool mine = (group + stage) % n_groups % n_threads_ == thread;
+    std::atomic<Index>& claimed = stages_claimed_[group];
+    if ((mine || attempt >= n_groups) && claimed <= stage && claimed.exchange(stage + 1) <= stage) {
+      return group;
+    }
+  }
+}
+
 void Sampler::run_block(Index stage, int group) {
-  Workspace& mine = workspaces_[group];
+  const Index n_groups = index_->n_groups;
+  const Index documents = (group + stage) % n_groups;
+  Workspace& mine = workspaces_[documents];
   std::ranges::copy(counts_.totals, mine.totals.begin());
   Tables t = tables();
   t.totals = mine.totals.data();
   t.total_scales = mine.total_scales.data();
   t.scratch = mine.scratch.data();
   if (t.joint) t.context_scales = mine.context_scales.data();
-  for (int k = 0; k < n_topics_; ++k) {
-    t.total_scales[k] = t.total_scale(t.totals[k]);
-    if (t.joint && t.n_distances > 0) t.context_scales[k] = t.context_scale(t.totals[k]);
-  }
+  for (int k = 0; k < n_topics_; ++k) t.follow_total(k);
 
-  const Index n_groups = index_->n_groups;
-  const Index block = (group * n_groups) + ((group + stage) % n_groups);
+  const Index block = (group * n_groups) + documents;
   const Index begin = index_->block_starts[block];
-  const Run run{index_->record(begin), topics_.data() + begin,
+  const Run run{index_->fields.data() + begin, index_->size(), topics_.data() + begin,
                 index_->block_starts[block + 1] - begin, Random(seed_, stage + 1, group).bits()};
-  mine.n_moves += (n_groups == 1 ? kernels_->exact : kernels_->batched)(t, run);
+  mine.n_moves += (n_groups == 1 ? sweep_kernels().exact : sweep_kernels().batched)(t, run);
 }
 
 void Sampler::merge_totals() {
@@ -174,10 +200,10 @@ Index Sampler::run_stages(Index n_stages) {
   const int n_groups = index_->n_groups;
   std::atomic<int> stages_done{0};
   std::atomic<Index> blocks_done{0};
-  parallel_for(n_stages * n_groups, n_threads_, [&](Index task, int /*thread*/) {
+  parallel_for(n_stages * n_groups, n_threads_, [&](Index task, int thread) {
     const auto stage = static_cast<int>(task / n_groups);
     wait_until(stages_done, stage);
-    run_block(stages_done_ + stage, static_cast<int>(task % n_groups));
+    run_block(stages_done_ + stage, claim_block(stages_done_ + stage, thread));
     if (++blocks_done % n_groups != 0) return;
     merge_totals();
     ++stages_done;

@@ -1,6 +1,7 @@
 // The collapsed Gibbs sampler of the DNTM.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -30,7 +31,7 @@ class Sampler {
   [[nodiscard]] int n_threads() const { return n_threads_; }
 
  private:
-  // What one group of labels has to itself during a stage.
+  // What one group of documents has to itself during a stage.
   struct Workspace {
     AlignedVector<Code> totals;
     AlignedVector<float> total_scales, context_scales, scratch;
@@ -40,11 +41,11 @@ class Sampler {
   void count_topics();
   void tabulate_offsets();
   [[nodiscard]] Tables tables();
+  int claim_block(Index stage, int thread);
   void run_block(Index stage, int group);
   void merge_totals();
 
   const NgramIndex* index_;
-  const SweepKernels* kernels_;
   Priors priors_;
   std::uint64_t seed_;
   int n_topics_;
@@ -52,11 +53,13 @@ class Sampler {
   Index stages_done_ = 0;
 
   std::vector<Topic> topics_;
+  std::vector<std::atomic<Index>> stages_claimed_;  // by group of labels
   Counts counts_;
   std::vector<Workspace> workspaces_;
 
   // Derived from the counts and the priors; see Tables.
-  AlignedVector<float> alpha_, beta_, offsets_, pair_weights_, context_scales_;
+  AlignedVector<float> alpha_, beta_, offsets_, first_weights_, pair_weights_, context_scales_;
+  float least_total_ = kLeastTotal;
 };
 
 }  // namespace trailmix::dntm

@@ -81,11 +81,12 @@ class Features {
   template <class Visit>
   void for_each(Piece piece, const Visit& visit) const {
     const Index n_labels = index_->n_labels;
+    const auto firsts = index_->field(1);
+    const auto pairs = index_->field(2);
     for (const Code i : piece) {
-      const Code* record = index_->record(i);
-      visit(record[1]);
-      if (bands_ > 1) visit(n_labels + (record[1] / bands_));
-      visit((2 * n_labels) + record[2]);
+      visit(firsts[i]);
+      if (bands_ > 1) visit(n_labels + (firsts[i] / bands_));
+      visit((2 * n_labels) + pairs[i]);
     }
   }
 

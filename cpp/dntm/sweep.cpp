@@ -8,17 +8,19 @@
 
 namespace trailmix::dntm {
 
-void weigh_in_logs(const Tables& t, const Code* record, int own, float* weights) {
+void weigh_in_logs(const Tables& t, const Run& run, Index i, float* weights) {
+  const int own = run.topics[i];
+  const auto field = [&](int f) { return run.fields[(f * run.field_step) + i]; };
   constexpr int kFactorsPerLog = 12;  // each is above 1e-20, so their product fits a double
   std::array<double, kMaxTopics> logs;
   for (int k = 0; k < t.n_topics; ++k) {
     const auto count = [&](const Code* table, Code row) {
       return std::max(table[(row * t.width) + k] - (k == own ? 1 : 0), 0);
     };
-    const Code first = count(t.firsts, record[1]);
+    const Code first = count(t.firsts, field(1));
     const Code total = count(t.totals, 0);
-    const double scale = t.context_scale(t.joint ? total : first);
-    double product = (count(t.documents, record[0]) + double{t.alpha[k]}) *
+    const double scale = t.reciprocal(t.joint ? total : first);
+    double product = (count(t.documents, field(0)) + double{t.alpha[k]}) *
                      (first + double{t.beta[0]}) / (total + double{t.first_mass});
     logs[k] = 0;
     for (int j = 0; j < t.n_distances; ++j) {
@@ -26,7 +28,7 @@ void weigh_in_logs(const Tables& t, const Code* record, int own, float* weights)
         logs[k] += std::log(product);
         product = 1;
       }
-      product *= (count(t.pairs, record[2 + j]) + double{t.beta[1 + j]}) * scale;
+      product *= (count(t.pairs, field(2 + j)) + double{t.beta[1 + j]}) * scale;
     }
     logs[k] += std::log(product);
   }

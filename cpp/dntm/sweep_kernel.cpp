@@ -8,112 +8,145 @@ namespace {
 
 using namespace simd::TRAILMIX_ISA;
 
-constexpr int kMaxTile = 8;
+// The most distances whose rows one pass over the topics keeps in registers. It must be odd.
+constexpr int kMaxPass = 7;
 
 // A shade over 1, so that rounding cannot leave anything of a count of one.
 constexpr float kOneCount = 1.0F + 0x1p-22F;
-constexpr float kLeastTotal = 0x1p-90F;
-constexpr float kGreatestTotal = 0x1p127F;
 
-// Draws `Batch` n-grams at a time. Topics are taken in tiles of `Tile` vectors.
+// How far ahead the fields are fetched. They are too many streams for the hardware to follow.
+constexpr Index kLookAhead = Index{8} * kBatch;
+
+// Draws `Batch` n-grams at a time. `FirstPass` is the number of distances, if one pass can take it.
+// `Vectors` is the number of vectors in a row of topics, or 0 for any number.
 //
 // Each n-gram's other topics are weighed in vectors across topics. Its own topic needs every count
 // less one, and is weighed in vectors across the batch. Most n-grams then stay where they are, and
 // only those that move search for a topic and write to the counts.
-template <int Batch, int Tile, bool HasPairs>
+template <int Batch, int FirstPass, int Vectors>
 class Sweeper {
  public:
-  explicit Sweeper(const Tables& tables)
-      : t_(tables), n_tiles_((tables.n_topics + kTileWidth - 1) / kTileWidth) {}
+  Sweeper(const Tables& tables, const Run& run)
+      : t_(tables), run_(run), padded_((tables.n_topics + kFloats - 1) / kFloats * kFloats) {}
 
-  // Returns how many of the `size` n-grams moved.
-  [[gnu::always_inline]] int draw(const Code* records, Topic* topics, int size, std::uint64_t key) {
-    const int record_width = n_distances() + 2;
-    for (int i = 0; i < size; ++i) weigh_others(i, records + (i * record_width), topics[i]);
+  // Draws `size` n-grams of the run, from `start`. Returns how many moved.
+  [[gnu::always_inline]] int draw(Index start, int size) {
+    locate(start, size);
+    weigh_others<FirstPass, true>(0);
+    for (int j = FirstPass; j < n_distances(); j += 2) weigh_others<2, false>(j);
     weigh_own();
     const unsigned present = (1U << size) - 1;
     for (unsigned left = add_up() & present; left != 0; left &= left - 1) [[unlikely]] {
-      const int i = __builtin_ctz(left);
-      weigh_again(i, records + (i * record_width), topics[i]);
+      weigh_again(start, __builtin_ctz(left));
     }
     int n_moves = 0;
-    for (unsigned left = who_moves(key) & present; left != 0; left &= left - 1) {
+    for (unsigned left = who_moves(start) & present; left != 0; left &= left - 1) {
       const int i = __builtin_ctz(left);
       const int topic = search(i);
       if (topic < 0) [[unlikely]]
         continue;
-      move(records + (i * record_width), topics[i], topic);
-      topics[i] = static_cast<Topic>(topic);
+      move(i, topic);
+      run_.topics[start + i] = static_cast<Topic>(topic);
       ++n_moves;
     }
     return n_moves;
   }
 
  private:
-  static constexpr int kTileWidth = Tile * kFloats;
+  using Lanes = Code[Batch];
+  static constexpr int kDocument = 0, kFirst = 1, kPairs = 2;  // the fields of a record
 
-  [[nodiscard]] int n_distances() const { return HasPairs ? t_.n_distances : 0; }
-  [[nodiscard]] int n_tiles() const { return Tile < kMaxTile ? 1 : n_tiles_; }
-  [[nodiscard]] float* weights_of(int i) const { return t_.scratch + (i * t_.width); }
-  [[nodiscard]] float* context_scales(Code first) const {
-    return t_.context_scales + (t_.joint ? 0 : first * t_.width);
+  [[nodiscard]] int n_distances() const {
+    return FirstPass < kMaxPass - 1 ? FirstPass : t_.n_distances;
+  }
+  [[nodiscard]] int n_padded() const { return Vectors > 0 ? Vectors * kFloats : padded_; }
+  [[nodiscard]] float* weights_of(int i) const { return t_.scratch + (Index{i} * t_.width); }
+
+  // Finds where each n-gram's rows start. A short batch is filled up with its first n-gram.
+  [[gnu::always_inline]] void locate(Index start, int size) {
+    const auto place = [&](int i) { return start + (i < size ? i : 0); };
+    for (int i = 0; i < Batch; ++i) own_topics_[i] = run_.topics[place(i)];
+    for (int f = 0; f < kPairs + n_distances(); ++f) {
+      const Code* field = run_.fields + (f * run_.field_step);
+      if (Batch > 1) __builtin_prefetch(field + min(start + kLookAhead, run_.size));
+#pragma GCC unroll 1
+      for (int i = 0; i < Batch; ++i) rows_[f][i] = field[place(i)] * t_.width;
+    }
   }
 
-  // The weights of n-gram i, with zero for its own topic, whose counts are set aside.
-  [[gnu::always_inline]] void weigh_others(int i, const Code* record, int own) {
-    const Code* document = t_.documents + (record[0] * t_.width);
-    const Code* first = t_.firsts + (record[1] * t_.width);
-    own_document_[i] = document[own];
-    own_alpha_[i] = t_.alpha[own];
-    own_first_[i] = first[own];
-    own_total_[i] = t_.totals[own];
-    if (HasPairs) own_offset_[i] = t_.offset((t_.joint ? t_.totals[own] : first[own]) - 1);
-
-    Floats sum{};
-    for (int tile = 0; tile < n_tiles(); ++tile) {
-      const int start = tile * kTileWidth;
-      Floats weight[Tile];
-      Floats scale[Tile];
-      for (int v = 0; v < Tile; ++v) {
-        const int k = start + (v * kFloats);
-        weight[v] = (to_floats(load<Ints>(document + k)) + load<Floats>(t_.alpha + k)) *
-                    (to_floats(load<Ints>(first + k)) + t_.beta[0]) *
-                    load<Floats>(t_.total_scales + k);
-        if (HasPairs) scale[v] = load<Floats>(context_scales(record[1]) + k);
+  // Multiplies in `Count` distances from j. The first pass starts the weights, with a zero for the
+  // n-gram's own topic. What that topic needs is set aside.
+  template <int Count, bool IsFirst>
+  [[gnu::always_inline]] void weigh_others(int j) {
+    const Tables t = t_;
+    const Index padded = n_padded();
+    for (int i = 0; i < Batch; ++i) {
+      const Index own = own_topics_[i];
+      const Code* document = t.documents + rows_[kDocument][i];
+      const Index first = rows_[kFirst][i];
+      const float* scales = t.context_scales + (t.joint || Count == 0 ? 0 : first);
+      if constexpr (IsFirst) {
+        own_documents_[i] = document[own];
+        own_firsts_[i] = t.firsts[first + own];
+        own_totals_[i] = t.totals[own];
+        own_alphas_[i] = t.alpha[own];
       }
-      for (int j = 0; j < n_distances(); ++j) {
-        const float* pair = t_.pair_weights + (record[2 + j] * t_.width);
-        own_pairs_[j][i] = pair[own];
-        for (int v = 0; v < Tile; ++v) {
-          weight[v] *= load<Floats>(pair + start + (v * kFloats)) * scale[v];
+      const float* pairs[Count + 1];
+      for (int p = 0; p < Count; ++p) {
+        pairs[p] = t.pair_weights + rows_[kPairs + j + p][i];
+        own_pairs_[j + p][i] = pairs[p][own];
+      }
+      float* weights = weights_of(i);
+      Ints to_own = own_topics_[i] - lane_numbers();
+      Floats sum{};
+      Index k = 0;
+      do {
+        const auto row = [&](const float* values) { return load<Floats>(values + k); };
+        Floats weight;
+        if constexpr (IsFirst) {
+          weight = (to_floats(load<Ints>(document + k)) + row(t.alpha)) * row(t.total_scales);
+          weight *= Count == 0 ? to_floats(load<Ints>(t.firsts + first + k)) + t.beta[0]
+                               : row(t.first_weights + first);
+          weight = to_own == 0 ? Floats{} : weight;
+          to_own -= kFloats;
+        } else {
+          weight = row(weights);
         }
-      }
-      for (int v = 0; v < Tile; ++v) {
-        const int k = start + (v * kFloats);
-        weight[v] = lane_numbers() + k == own ? Floats{} : weight[v];
-        store(weights_of(i) + k, weight[v]);
-        sum = tile == 0 && v == 0 ? weight[v] : sum + weight[v];
-      }
+        if constexpr (Count % 2 != 0) weight *= row(pairs[Count - 1]);
+        if constexpr (Count > 1) {
+          const Floats scale = in_register(row(scales));
+          for (int p = 0; p + 1 < Count; p += 2)
+            weight *= row(pairs[p]) * row(pairs[p + 1]) * scale;
+        }
+        store(weights + k, weight);
+        sum += weight;
+        k += kFloats;
+      } while (k < padded);
+      lane_sums_[i] = sum;
     }
-    lane_sums_[i] = sum;
   }
 
   [[gnu::always_inline]] void weigh_own() {
-    float scale[Batch];
-    for (int i = 0; i < Batch; ++i) {
-      own_[i] = (static_cast<float>(own_document_[i] - 1) + own_alpha_[i]) *
-                (static_cast<float>(own_first_[i] - 1) + t_.beta[0]) *
-                t_.total_scale(own_total_[i] - 1);
-    }
-    if (!HasPairs) return;
-    const Code* context = t_.joint ? own_total_ : own_first_;
-    for (int i = 0; i < Batch; ++i) {
-      scale[i] = 1.0F / (static_cast<float>(context[i] - 1) + own_offset_[i]);
-    }
-    for (int j = 0; j < n_distances(); ++j) {
-      const float beta = t_.beta[1 + j];
-#pragma GCC unroll 1
-      for (int i = 0; i < Batch; ++i) own_[i] *= max(own_pairs_[j][i] - kOneCount, beta) * scale[i];
+    constexpr int kStep = Batch == 1 ? 1 : kFloats;
+    using F = Vec<float, kStep>;
+    using I = Vec<Code, kStep>;
+    for (int i = 0; i < Batch; i += kStep) {
+      const auto real = [](I count) { return __builtin_convertvector(count, F); };
+      const I first = load<I>(own_firsts_ + i) - 1;
+      const I total = load<I>(own_totals_ + i) - 1;
+      F weight = (real(load<I>(own_documents_ + i) - 1) + load<F>(own_alphas_ + i)) *
+                 (real(first) + t_.beta[0]) * (kWeightScale / (real(total) + t_.first_mass));
+      if constexpr (FirstPass > 0) {
+        const I context = t_.joint ? total : first;
+        const F offset = t_.last_offset == 0
+                             ? broadcast<F>(t_.offsets[0])
+                             : gather<F>(t_.offsets, min(context, I{} + t_.last_offset));
+        const F r = 1.0F / (real(context) + offset);
+        for (int j = 0; j < n_distances(); ++j) {
+          weight *= max(load<F>(own_pairs_[j] + i) - kOneCount, broadcast<F>(t_.beta[1 + j])) * r;
+        }
+      }
+      store(own_ + i, weight);
     }
   }
 
@@ -121,36 +154,36 @@ class Sweeper {
   [[gnu::always_inline]] unsigned add_up() {
     if constexpr (Batch == 1) {
       total_[0] = own_[0] + sum_across(lane_sums_[0])[0];
-      return kLeastTotal <= total_[0] && total_[0] <= kGreatestTotal ? 0 : 1;
+      return t_.least_total <= total_[0] && total_[0] <= kGreatestTotal ? 0 : 1;
     }
     unsigned in_range = 0;
     for (int i = 0; i + kFloats <= Batch; i += kFloats) {
       const Floats total = load<Floats>(own_ + i) + sum_each(lane_sums_ + i);
       store(total_ + i, total);
-      in_range |= (at_most(broadcast<Floats>(kLeastTotal), total) &
+      in_range |= (at_most(broadcast<Floats>(t_.least_total), total) &
                    at_most(total, broadcast<Floats>(kGreatestTotal)))
                   << i;
     }
     return ~in_range;
   }
 
-  void weigh_again(int i, const Code* record, int own) {
+  [[gnu::noinline]] void weigh_again(Index start, int i) {
     float* weights = weights_of(i);
-    weigh_in_logs(t_, record, own, weights);
-    own_[i] = weights[own];
-    weights[own] = 0;
+    weigh_in_logs(t_, run_, start + i, weights);
+    own_[i] = weights[own_topics_[i]];
+    weights[own_topics_[i]] = 0;
     Floats sum{};
-    for (int k = 0; k < n_tiles() * kTileWidth; k += kFloats) sum += load<Floats>(weights + k);
+    for (int k = 0; k < n_padded(); k += kFloats) sum += load<Floats>(weights + k);
     lane_sums_[i] = sum;
     total_[i] = own_[i] + sum_across(sum)[0];
   }
 
   // Picks a point in each total, where the own topic comes first. Returns a bit for each n-gram
   // whose point lies beyond it.
-  [[gnu::always_inline]] unsigned who_moves(std::uint64_t key) {
+  [[gnu::always_inline]] unsigned who_moves(Index start) {
     for (int i = 0; i < Batch; ++i) {
-      const auto bits = static_cast<std::int32_t>(mix_bits(key + (i * kKeyStep)) >> 40);
-      beyond_[i] = (static_cast<float>(bits) * 0x1p-24F * total_[i]) - own_[i];
+      const std::uint64_t bits = mix_bits(run_.key + ((start + i) * kKeyStep)) >> 40;
+      beyond_[i] = (static_cast<float>(static_cast<Code>(bits)) * 0x1p-24F * total_[i]) - own_[i];
     }
     if constexpr (Batch == 1) return beyond_[0] >= 0 ? 1 : 0;
     unsigned moving = 0;
@@ -162,85 +195,78 @@ class Sweeper {
 
   // The topic at n-gram i's point: first the lane, then the vector. Returns -1 in the few cases in
   // ten million where rounding puts the point on a topic of no weight.
-  [[gnu::always_inline]] int search(int i) const {
+  [[gnu::always_inline]] [[nodiscard]] int search(int i) const {
     const Floats running = running_sum(lane_sums_[i]);
     const int lane = __builtin_ctz(~at_most(running, broadcast<Floats>(beyond_[i]))) % kFloats;
     const float* weights = weights_of(i);
     int topic = lane;
     float edge = running[lane];
-    for (int v = (n_tiles() * Tile) - 1; v > 0; --v) {
-      edge -= weights[(v * kFloats) + lane];
+    for (int k = n_padded() - kFloats; k > 0; k -= kFloats) {
+      edge -= weights[k + lane];
       topic += edge <= beyond_[i] ? kFloats : 0;
     }
     return weights[topic] > 0 ? topic : -1;
   }
 
-  [[gnu::always_inline]] void move(const Code* record, int from, int to) {
-    const auto shift = [&](Code* counts) {
-      --counts[from];
-      ++counts[to];
+  [[gnu::always_inline]] void move(int i, int to) {
+    const auto change = [&](int k, Code by) {
+      t_.documents[rows_[kDocument][i] + k] += by;
+      t_.firsts[rows_[kFirst][i] + k] += by;
+      t_.totals[k] += by;
+      t_.follow_total(k);
+      if (FirstPass > 0) t_.follow_first(rows_[kFirst][i] + k);
     };
-    Code* first = t_.firsts + (record[1] * t_.width);
-    shift(t_.documents + (record[0] * t_.width));
-    shift(first);
-    shift(t_.totals);
-    t_.total_scales[from] = t_.total_scale(t_.totals[from]);
-    t_.total_scales[to] = t_.total_scale(t_.totals[to]);
-    if (!HasPairs) return;
-    const Code* context = t_.joint ? t_.totals : first;
-    context_scales(record[1])[from] = t_.context_scale(context[from]);
-    context_scales(record[1])[to] = t_.context_scale(context[to]);
+    const int from = own_topics_[i];
+    change(from, -1);
+    change(to, 1);
     for (int j = 0; j < n_distances(); ++j) {
-      if (record[2 + j] == j) continue;  // the shared row of pairs seen once
-      Code* counts = t_.pairs + (record[2 + j] * t_.width);
-      float* weights = t_.pair_weights + (record[2 + j] * t_.width);
+      const Code row = rows_[kPairs + j][i];
+      if (row == j * t_.width) continue;  // the shared row of pairs seen once
       const float beta = t_.beta[1 + j];
-      weights[from] = static_cast<float>(--counts[from]) + beta;
-      weights[to] = static_cast<float>(++counts[to]) + beta;
+      t_.pair_weights[row + from] = static_cast<float>(--t_.pairs[row + from]) + beta;
+      t_.pair_weights[row + to] = static_cast<float>(++t_.pairs[row + to]) + beta;
     }
   }
 
   const Tables t_;
-  const int n_tiles_;
+  const Run run_;
+  const int padded_;
   Floats lane_sums_[Batch]{};
-  alignas(64) Code own_document_[Batch]{}, own_first_[Batch]{}, own_total_[Batch]{};
-  float own_alpha_[Batch]{}, own_offset_[Batch]{};
+  alignas(64) Lanes own_topics_{}, own_documents_{}, own_firsts_{}, own_totals_{};
+  float own_alphas_[Batch]{}, own_pairs_[kMaxNgram][Batch];
   float own_[Batch]{}, total_[Batch]{}, beyond_[Batch]{};
-  float own_pairs_[HasPairs ? kMaxNgram : 1][Batch]{};
+  Lanes rows_[kMaxNgram + 1];
 };
 
-template <int Batch, int Tile, bool HasPairs>
-Index sweep_tiled(const Tables& tables, const Run& run) {
+template <int Batch, int FirstPass, int Vectors>
+[[gnu::noinline]] Index sweep_run(const Tables& tables, const Run& run) {
   [[maybe_unused]] const FlushTinyFloats flush;
-  Sweeper<Batch, Tile, HasPairs> sweeper(tables);
-  const Index record_width = tables.n_distances + 2;
+  Sweeper<Batch, FirstPass, Vectors> sweeper(tables, run);
   Index n_moves = 0;
-  for (Index i = 0; i < run.size; i += Batch) {
-    const auto size = Batch == 1 ? 1 : static_cast<int>(min<Index>(Batch, run.size - i));
-    n_moves += sweeper.draw(run.records + (i * record_width), run.topics + i, size,
-                            run.key + (i * kKeyStep));
-  }
+  Index i = 0;
+  for (; i + Batch <= run.size; i += Batch) n_moves += sweeper.draw(i, Batch);
+  if (Batch > 1 && i < run.size) n_moves += sweeper.draw(i, static_cast<int>(run.size - i));
   return n_moves;
 }
 
-// Takes the narrowest tile that holds every topic, or else the widest.
-template <int Batch, int Tile = 1>
+// Chooses the Sweeper that fits the tables.
+template <int Batch, int FirstPass = 0>
 Index sweep(const Tables& tables, const Run& run) {
-  if constexpr (Tile < kMaxTile) {
-    if (tables.n_topics > Tile * kFloats) return sweep<Batch, Tile + 1>(tables, run);
+  if constexpr (FirstPass < kMaxPass) {
+    // Later passes take two distances each.
+    const bool fits =
+        FirstPass == kMaxPass - 1 ? tables.n_distances % 2 == 0 : tables.n_distances == FirstPass;
+    if (!fits) return sweep<Batch, FirstPass + 1>(tables, run);
   }
-  return tables.n_distances > 0 ? sweep_tiled<Batch, Tile, true>(tables, run)
-                                : sweep_tiled<Batch, Tile, false>(tables, run);
-}
-
-// Whole tiles, and whole cache lines, so that no two threads write to one.
-Index width(int n_topics) {
-  const Index unit = n_topics > kMaxTile * kFloats ? kMaxTile * kFloats : 16;
-  return (n_topics + unit - 1) / unit * unit;
+  if constexpr (Batch > 1) {
+    if (tables.n_topics <= kFloats) return sweep_run<Batch, FirstPass, 1>(tables, run);
+    if (tables.n_topics <= 2 * kFloats) return sweep_run<Batch, FirstPass, 2>(tables, run);
+  }
+  return sweep_run<Batch, FirstPass, 0>(tables, run);
 }
 
 }  // namespace
 
-const SweepKernels sweep_kernels{width, sweep<1>, sweep<kBatch>};
+const SweepKernels sweep_kernels{sweep<1>, sweep<kBatch>};
 
 }  // namespace trailmix::dntm::TRAILMIX_ISA

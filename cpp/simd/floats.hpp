@@ -32,6 +32,29 @@ inline constexpr int kFloats = kLanes<float>;
   return __builtin_convertvector(v, Floats);
 }
 
+// Keeps the compiler from loading a value again at each use.
+[[gnu::always_inline]] inline Floats in_register(Floats v) {
+#ifdef __x86_64__
+  asm("" : "+v"(v));
+#endif
+  return v;
+}
+
+// Lane i of the result is table[places[i]].
+template <class V, class T, class Places>
+[[gnu::always_inline]] inline V gather(const T* table, Places places) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(V) == kVectorBytes && sizeof(T) == 4) {
+    return __builtin_bit_cast(
+        V,
+        _mm512_mask_i32gather_ps(Floats{}, 0xFFFF, __builtin_bit_cast(__m512i, places), table, 4));
+  }
+#endif
+  V values{};
+  for (int i = 0; i < kLanesOf<V>; ++i) values[i] = table[places[i]];
+  return values;
+}
+
 // Combines all the lanes, and leaves the result in each.
 template <int Step = 1, class V, class Combine>
 [[gnu::always_inline]] inline V across_lanes(V v, Combine combine) {
