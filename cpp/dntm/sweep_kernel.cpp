@@ -1,3 +1,5 @@
+#include <type_traits>
+
 #include "dntm/corpus.hpp"
 #include "dntm/sweep.hpp"
 #include "runtime/random.hpp"
@@ -128,20 +130,20 @@ class Sweeper {
 
   [[gnu::always_inline]] void weigh_own() {
     constexpr int kStep = Batch == 1 ? 1 : kFloats;
-    using F = Vec<float, kStep>;
-    using I = Vec<Code, kStep>;
+    using F = std::conditional_t<Batch == 1, float, Floats>;
+    using I = std::conditional_t<Batch == 1, Code, Ints>;
     for (int i = 0; i < Batch; i += kStep) {
-      const auto real = [](I count) { return __builtin_convertvector(count, F); };
       const I first = load<I>(own_firsts_ + i) - 1;
       const I total = load<I>(own_totals_ + i) - 1;
-      F weight = (real(load<I>(own_documents_ + i) - 1) + load<F>(own_alphas_ + i)) *
-                 (real(first) + t_.beta[0]) * (kWeightScale / (real(total) + t_.first_mass));
+      F weight = (to_floats(load<I>(own_documents_ + i) - 1) + load<F>(own_alphas_ + i)) *
+                 (to_floats(first) + t_.beta[0]) *
+                 (kWeightScale / (to_floats(total) + t_.first_mass));
       if constexpr (FirstPass > 0) {
         const I context = t_.joint ? total : first;
         const F offset = t_.last_offset == 0
                              ? broadcast<F>(t_.offsets[0])
-                             : gather<F>(t_.offsets, min(context, I{} + t_.last_offset));
-        const F r = 1.0F / (real(context) + offset);
+                             : gather(t_.offsets, min(context, I{} + t_.last_offset));
+        const F r = 1.0F / (to_floats(context) + offset);
         for (int j = 0; j < n_distances(); ++j) {
           weight *= max(load<F>(own_pairs_[j] + i) - kOneCount, broadcast<F>(t_.beta[1 + j])) * r;
         }

@@ -41,18 +41,20 @@ inline constexpr int kFloats = kLanes<float>;
 }
 
 // Lane i of the result is table[places[i]].
-template <class V, class T, class Places>
-[[gnu::always_inline]] inline V gather(const T* table, Places places) {
+[[gnu::always_inline]] inline Floats gather(const float* table, Ints places) {
 #ifdef __AVX512F__
-  if constexpr (sizeof(V) == kVectorBytes && sizeof(T) == 4) {
-    return __builtin_bit_cast(
-        V,
-        _mm512_mask_i32gather_ps(Floats{}, 0xFFFF, __builtin_bit_cast(__m512i, places), table, 4));
-  }
-#endif
-  V values{};
-  for (int i = 0; i < kLanesOf<V>; ++i) values[i] = table[places[i]];
+  return _mm512_mask_i32gather_ps(Floats{}, 0xFFFF, __builtin_bit_cast(__m512i, places), table, 4);
+#else
+  Floats values{};
+  for (int i = 0; i < kFloats; ++i) values[i] = table[places[i]];
   return values;
+#endif
+}
+
+// The same on one number, for code that is written for either.
+[[gnu::always_inline]] inline float to_floats(std::int32_t x) { return static_cast<float>(x); }
+[[gnu::always_inline]] inline float gather(const float* table, std::int32_t place) {
+  return table[place];
 }
 
 // Combines all the lanes, and leaves the result in each.

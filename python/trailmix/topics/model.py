@@ -13,7 +13,7 @@ from trailmix.arguments import RandomState, generator, one_of, real_number, seed
 from trailmix.estimator import Estimator, progress_bar
 from trailmix.files import PathLike
 from trailmix.runtime import resolve_threads
-from trailmix.sequences import GAP, Label, Sequences, as_sequences
+from trailmix.sequences import Label, Sequences, as_sequences
 from trailmix.topics import inference
 from trailmix.topics.fitting import Fitted, fit_sequences
 from trailmix.topics.layout import MAX_STEPS, Layout
@@ -189,7 +189,7 @@ class DNTM(Estimator):
     def score(self, sequences: Data, block: int | None = None) -> float:
         """The weighted mean of that log-probability per label. Gaps are not counted."""
         matched = self._match(sequences)
-        n_labels = matched.weights @ count_labels(matched)
+        n_labels = matched.weights @ matched.event_counts
         if n_labels == 0:
             raise ValueError("there is nothing to score: the sequences hold no state")
         return float(matched.weights @ self._log_probabilities(matched, block) / n_labels)
@@ -234,12 +234,6 @@ class DNTM(Estimator):
         model = self.parameters_
         block = whole_number("block", model.layout.ngram if block is None else block, 1, MAX_STEPS)
         return inference.log_probabilities(model, matched, block, resolve_threads(self.n_threads))
-
-
-def count_labels(sequences: Sequences) -> NDArray[np.int64]:
-    """The steps of each sequence that are not gaps."""
-    gaps = np.flatnonzero(sequences.codes == GAP)
-    return sequences.lengths - np.diff(np.searchsorted(gaps, sequences.offsets))
 
 
 def _priors(name: str, given: ArrayLike, size: int, each: str) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from trailmix.arguments import RandomState, seed_from, whole_number
 from trailmix.sequences import as_sequences
 from trailmix.topics.layout import Layout
-from trailmix.topics.model import DNTM, Data, count_labels
+from trailmix.topics.model import DNTM, Data
 from trailmix.topics.parameters import MAX_TOPICS
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def select_topics(
     model.bands = Layout.of(sequences, model.ngram, model.stride, model.bands).bands
 
     units = np.arange(len(test)) if test.users is None else test.user_index()[1]
-    labels = np.bincount(units, test.weights * count_labels(test))
+    labels = np.bincount(units, test.weights * test.event_counts)
     if not labels.any():
         raise ValueError("the held-out sequences hold no state; raise test_size")
     fits = (model.set_params(n_topics=k).fit(train) for k in sizes)
