@@ -8,6 +8,7 @@ from trailmix.sequences import Sequences
 
 if TYPE_CHECKING:
     from trailmix import plot as plot
+    from trailmix import simulate as simulate
     from trailmix.io import find_places as find_places
     from trailmix.io import read_days as read_days
     from trailmix.io import read_events as read_events
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from trailmix.mixture import MarkovMixture as MarkovMixture
     from trailmix.mixture import select_clusters as select_clusters
     from trailmix.report import write_report as write_report
+    from trailmix.report import write_results as write_results
     from trailmix.results.clusters import Clusters as Clusters
     from trailmix.results.comparison import compare as compare
     from trailmix.results.forecasts import evaluate_forecasts as evaluate_forecasts
@@ -45,6 +47,7 @@ _LAZY = {
     "select_clusters": "mixture",
     "select_topics": "topics",
     "write_report": "report",
+    "write_results": "report",
 }
 _LAZY_MODULES = ("plot", "simulate")
 
