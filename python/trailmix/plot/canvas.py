@@ -16,7 +16,7 @@ from trailmix.arguments import whole_number
 from trailmix.plot.colors import INK, MUTED
 from trailmix.plot.lettering import FONT, SIZE, families, fitted, width_of, wrapped
 from trailmix.results.clusters import Clusters
-from trailmix.results.contrast import percent
+from trailmix.results.wording import percent
 
 P = ParamSpec("P")
 Only = Sequence[int] | None

@@ -1,9 +1,11 @@
 """One colour for each state, in every picture and page of one result."""
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
@@ -44,6 +46,14 @@ def state_colors(results: Clusters | Routines) -> dict[Label, str]:
 def legend(colors: Mapping[Label, str], n_states: int) -> list[tuple[object, str]]:
     rest = n_states - len(colors)
     return [*colors.items(), *[(f"{rest:,} other state{'s' * (rest > 1)}", OTHERS)] * (rest > 0)]
+
+
+def layers(shares: pd.DataFrame, colors: Mapping[Label, str]) -> list[tuple[str, NDArray[Any]]]:
+    """States (rows) by steps, stacked: each layer's colour and upper edge, the top one first."""
+    own = shares.reindex([*colors], fill_value=0).to_numpy()
+    edges = np.vstack([np.cumsum(own, axis=0), shares.to_numpy().sum(axis=0)])
+    visible = np.diff(edges, axis=0, prepend=0).max(axis=1) > 1e-4
+    return [*compress(zip([*colors.values(), OTHERS], edges, strict=True), visible)][::-1]
 
 
 def pixels(rows: Iterable[Iterable[Any]], width: int, colors: Mapping[Label, str]) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from trailmix.plot.canvas import Only, chosen, label_rows, panels, picture, room_for, unframe
 from trailmix.plot.colors import INK, MUTED, OTHERS, legend, pixels, state_colors
 from trailmix.plot.lettering import fitted
-from trailmix.results.contrast import percent
+from trailmix.results.wording import percent
 from trailmix.results.routines import Routines
 
 _PLACES = 8
@@ -64,7 +64,7 @@ def _day_name(day: "pd.Series[object]") -> str:
 
 
 @picture
-def routine(results: Routines, which: int | str) -> Figure:
+def routine(results: Routines, which: int | str, title: bool = True) -> Figure:
     """One routine, by number or name, as place by time of day, above the days that show it most."""
     colors, k = state_colors(results), results._number(which)
     profile = results.profile(k)
@@ -79,7 +79,9 @@ def routine(results: Routines, which: int | str) -> Figure:
     upper, lower, between = _ROW * max(len(places), 1), _ROW * max(len(names), 1), 0.6
     height = upper + between + lower
     left = max(1.9, room_for([*places, *names]))
-    figure, (top,) = panels(_titles(results, [k]), (6.8, height), left, 0.3, legend=keys)
+    figure, (top,) = panels(
+        _titles(results, [k]) if title else [("", "")], (6.8, height), left, 0.3, legend=keys
+    )
     box = top.get_position()
     top.set_position(
         (box.x0, box.y1 - box.height * upper / height, box.width, box.height * upper / height)

@@ -9,7 +9,8 @@ from scipy.special import rel_entr
 
 from trailmix.mixture import END
 from trailmix.mixture.cells import Floats
-from trailmix.results.tallies import ARROW, Cells, Members, largest, ranked, ratio
+from trailmix.results.tallies import Cells, Members, largest, ranked, ratio
+from trailmix.results.wording import ARROW, percent
 
 _CLEAR = 3.0  # the evidence below which a difference is not worth a word
 
@@ -57,10 +58,6 @@ def distinctive_states(members: Members, n: int) -> pd.DataFrame:
 def rows_of(table: pd.DataFrame, cluster: int) -> list[dict[Any, Any]]:
     """One cluster's part of a ranked table."""
     return table[table.index.get_level_values(0) == cluster].to_dict("records")
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.0095 or 0.995 <= share < 0.9995 else f"{share:.0%}"
 
 
 def phrase(move: dict[Any, Any]) -> str:

@@ -14,7 +14,9 @@ from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.forecast import evaluate
 from trailmix.mixture.model import Data
 from trailmix.results.trust import single_chain
-from trailmix.sequences import as_sequences
+from trailmix.sequences import Sequences, as_sequences
+
+_BATCH = 2**23  # probabilities at a time
 
 
 def _frequencies(chain: Chains) -> Fitted:
@@ -55,3 +57,25 @@ def evaluate_forecasts(
         ],
         pd.Index([*scores], name="forecast"),
     )
+
+
+def likely_states(
+    model: MarkovMixture, prefixes: Sequences, steps: int, top: int, history: Sequences | None
+) -> pd.DataFrame:
+    """For each prefix, the ``top`` states of ``model.forecast`` and their probabilities."""
+    states = pd.Index(model.states_, object)
+    top, size = min(whole_number("top", top, 1), len(states)), _BATCH // len(states) + 1
+    codes, chances = np.empty((top, len(prefixes)), np.int64), np.empty((top, len(prefixes)))
+    for first in range(0, len(prefixes), size):
+        part = slice(first, first + size)
+        table = model.forecast(prefixes[part], steps, history)
+        for rank in range(top):
+            codes[rank, part] = best = table.argmax(axis=1)
+            at = (np.arange(len(table)), best)
+            chances[rank, part], table[at] = table[at], 0
+    codes[chances == 0] = -1
+    columns: dict[str, object] = {}
+    for rank in range(top):
+        columns[f"next_{rank + 1}"] = pd.Categorical.from_codes(codes[rank], states)
+        columns[f"probability_{rank + 1}"] = chances[rank]
+    return pd.DataFrame(columns).rename_axis("sequence")

@@ -1,22 +1,15 @@
 """Clusters as text, as a notebook cell, and as a set of named tables."""
 
-import textwrap
 from html import escape
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from trailmix.results.contrast import percent, rows_of
-from trailmix.results.tallies import ARROW
+from trailmix.results.contrast import rows_of
+from trailmix.results.wording import counted, paragraph, path, percent
 
 if TYPE_CHECKING:
     from trailmix.results.clusters import Clusters
-
-_WIDTH = 100
-
-
-def counted(n: float, noun: str) -> str:
-    return f"{n:,.0f} {noun}{'s' * (n != 1)}"
 
 
 def headline(clusters: "Clusters") -> str:
@@ -38,28 +31,23 @@ def verdict(clusters: "Clusters") -> str:
     )
 
 
-def _wrapped(text: str, first: str) -> str:
-    plain = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return textwrap.fill(plain, _WIDTH, initial_indent=first, subsequent_indent=" " * len(first))
-
-
 def as_text(clusters: "Clusters") -> str:
     lines, journeys = [headline(clusters)], clusters.journeys(1)
     for k, row in enumerate(clusters.summary.to_dict("records")):
         size = f"{percent(row['share'])} of sequences"
         if "user_share" in row:
             size += f", {percent(row['user_share'])} of users"
-        journey = ARROW.join(map(str, rows_of(journeys, k)[0]["journey"]))
+        journey = path(rows_of(journeys, k)[0]["journey"])
         lines += [
             "",
-            _wrapped(
+            paragraph(
                 f"{row['name']}  ({size}, mean length {row['mean_length']:,.1f})", f"{k:>3}  "
             ),
-            _wrapped(row["description"], "     "),
-            _wrapped(journey, "     Typical journey: "),
+            paragraph(row["description"], "     "),
+            paragraph(journey, "     Typical journey: "),
         ]
-    lines += ["", _wrapped(verdict(clusters), "")]
-    return "\n".join([*lines, *(_wrapped(note, "Caution: ") for note in clusters.cautions)])
+    lines += ["", paragraph(verdict(clusters))]
+    return "\n".join([*lines, *(paragraph(note, "Caution: ") for note in clusters.cautions)])
 
 
 def as_html(clusters: "Clusters") -> str:
@@ -67,6 +55,12 @@ def as_html(clusters: "Clusters") -> str:
     with pd.option_context("display.max_colwidth", None, "display.html.use_mathjax", False):
         table = clusters.summary.to_html(float_format="{:.3f}".format, border=0)
     return f"<p><b>{headline(clusters)}.</b> {verdict(clusters)}</p>{table}<ul>{notes}</ul>"
+
+
+def has_coefficients(clusters: "Clusters") -> bool:
+    return bool(
+        clusters.model._fitted.design and len(clusters.sizes) > 1 and clusters.is_fitted_data
+    )
 
 
 def tables(clusters: "Clusters") -> dict[str, pd.DataFrame]:
@@ -96,7 +90,7 @@ def tables(clusters: "Clusters") -> dict[str, pd.DataFrame]:
         found["users"] = clusters.user_memberships
     if fitted.chains.grammar.end_state:
         found["reach"] = pd.DataFrame({"probability": clusters.reach.stack()})
-    if fitted.design and len(fitted.weights) > 1 and clusters.is_fitted_data:
+    if has_coefficients(clusters):
         found["coefficients"] = clusters.coefficients
     if clusters.choice:
         found["choice"] = clusters.choice.table.set_index("n_clusters")

@@ -13,9 +13,8 @@ from trailmix.mixture import MarkovMixture
 from trailmix.mixture.cells import START, Floats, Grammar, Indices
 from trailmix.mixture.chains import Chains
 from trailmix.mixture.problem import count, observed_cells
+from trailmix.results.wording import ARROW
 from trailmix.sequences import GAP, Sequences
-
-ARROW = " → "
 
 
 def ratio(top: Any, bottom: Any) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from trailmix.mixture import END, MarkovMixture
 from trailmix.mixture.cells import Floats
-from trailmix.results.contrast import percent
+from trailmix.results.wording import percent
 from trailmix.results.tallies import Cells, Members, in_alphabet, ratio, sums_by
 from trailmix.sequences import Sequences
 

@@ -1,0 +1,25 @@
+"""Everything about one result, in one folder."""
+
+from pathlib import Path
+
+from trailmix.files import PathLike
+from trailmix.report.page import write_report
+from trailmix.report.spreadsheets import write_tables
+from trailmix.report.staging import staged
+from trailmix.results.clusters import Clusters
+from trailmix.results.routines import Routines
+
+
+def write_results(results: Clusters | Routines, folder: PathLike, title: str | None = None) -> None:
+    """Write ``report.html``, ``model.npz`` and a CSV file for each table.
+
+    They replace an earlier result in the folder, whole or not at all. Other files are kept.
+    """
+    with staged(folder, "results") as draft:
+        fill(draft, results, title)
+
+
+def fill(draft: Path, results: Clusters | Routines, title: str | None) -> None:
+    write_report(results, draft / "report.html", title)
+    write_tables(results.tables(), draft)
+    results.model.save(draft / "model.npz")

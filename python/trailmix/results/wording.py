@@ -1,0 +1,31 @@
+"""Numbers and labels as people read them."""
+
+import textwrap
+from collections.abc import Iterable
+
+ARROW = " → "
+_WIDTH = 100
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.0095 or 0.995 <= share < 0.9995 else f"{share:.0%}"
+
+
+def counted(n: float, noun: str) -> str:
+    return f"{n:,.0f} {noun}{'' if n == 1 else 's'}"
+
+
+def path(states: Iterable[object]) -> str:
+    return ARROW.join("<gap>" if state is None else str(state) for state in states)
+
+
+def printable(text: object) -> str:
+    """One line that cannot steer a terminal: control characters are written as codes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def paragraph(text: str, first: str = "") -> str:
+    """For a terminal, with each line indented to the end of ``first``."""
+    return textwrap.fill(
+        printable(text), _WIDTH, initial_indent=first, subsequent_indent=" " * len(first)
+    )
