@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any, ParamSpec
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -89,6 +90,15 @@ def room_for(labels: Sequence[str]) -> float:
     return max(map(width_of, labels), default=0) + 0.12
 
 
+def _key_rows(keys: Sequence[str], inches: float) -> int:
+    """The fewest rows in which a legend fits, each column as wide as its longest key."""
+    for rows in range(1, len(keys)):
+        columns = np.array_split(np.array(keys, object), ceil(len(keys) / rows))
+        if sum(room_for([*column]) + 0.25 for column in columns) <= inches:
+            return rows
+    return len(keys)
+
+
 def panels(
     titles: Sequence[tuple[str, str]],
     size: tuple[float, float],
@@ -111,7 +121,7 @@ def panels(
     notes = wrapped(note, max(across - 2 * _EDGE, width_of(note) * 0.6)) if note else []
     across = max(across, room_for(notes) + _EDGE)
     keys = [fitted(label, 2.2) for label, _ in legend]
-    key_rows = ceil(len(keys) / max(1, int((across - _EDGE) / (room_for(keys) + 0.28))))
+    key_rows = _key_rows(keys, across - _EDGE)
     foot = LINE * (key_rows + len(notes)) + _EDGE * (1 + bool(keys))
     down = n_rows * (above + height + below) + foot
 

@@ -39,7 +39,7 @@ def initial(clusters: Clusters, only: Only = None) -> Figure:
     figure, axes = panels([*titles.values()], size, room_for(labels), 0.45, note=note)
     for ax, chances in zip(axes, table.to_numpy(), strict=True):
         ax.barh(range(len(labels)), chances, 0.76, color=[*colors.values()])
-        ax.set(xlim=(0, 1.03 * max(table.to_numpy().max(), 0.01)), xlabel="chance of starting here")
+        ax.set(xlim=(0, 1.08 * max(table.to_numpy().max(), 0.01)), xlabel="chance of starting here")
         ax.xaxis.set(
             major_locator=MaxNLocator(4, steps=[1, 2, 5]), major_formatter=PercentFormatter(1, 0)
         )
@@ -61,7 +61,7 @@ def transitions(
     tables = [clusters.transition_matrix(k, states) for k in titles]
     empty = clusters.empty_rows.loc[[*titles], states].to_numpy()
     chances = np.ma.masked_array(tables, np.repeat(empty[:, :, None], tables[0].shape[1], 2))
-    labels = [fitted(state, 1.5) for state in tables[0].columns]
+    labels = [fitted(state) for state in tables[0].columns]
     note += "From each row's state to each column's. "
     if len(states) < len(clusters.states):
         note += f"{len(states)} states of {len(clusters.states):,}. "

@@ -48,7 +48,11 @@ class Clusters:
         self.resampled: Bootstrap | None = None
         self._members = Members(model, self.sequences)
         self._index = pd.RangeIndex(len(model.weights_), name="cluster")
-        self._goals = [goals] if isinstance(goals, str) else goals
+        self._goals = [goals] if isinstance(goals, str | int) else goals
+        for goal in [] if self._goals is None else self._goals:
+            if not model._fitted.chains.grammar.end_state:
+                raise ValueError("goals need a model fitted with end_state=True")
+            model._fitted.chains.grammar.symbol(goal)
         self.states: list[Label] = self._members.sequences.states
 
     # Who they are
@@ -237,10 +241,10 @@ class Clusters:
         cluster, rank, row = largest(scores * seen, whole_number("n", n, 1))
         return ranked(cluster, rank, _moves(cells, row, cluster))
 
-    def journeys(self, n: int = 3, length: int = 4, repeats: bool = False) -> pd.DataFrame:
-        """The most probable paths from the start. Without ``repeats``, each step is a new move."""
-        n, length = whole_number("n", n, 1, 1000), whole_number("length", length, 1, 200)
-        return paths.journeys(self.model._fitted.chains, n, length, bool(repeats))
+    def journeys(self, n: int = 3, length: int = 4) -> pd.DataFrame:
+        """From each likely start, the likeliest new move each time, until most members stop."""
+        n, length = whole_number("n", n, 1), whole_number("length", length, 1, MAX_STEPS)
+        return paths.journeys(self._pairs, n, length)
 
     def shares_by_step(self, steps: int = 20) -> pd.DataFrame:
         """The share of each cluster's sequences in each main state, or another, at each step."""

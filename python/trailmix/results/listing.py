@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from trailmix.results.contrast import rows_of
-from trailmix.results.wording import counted, paragraph, path, percent
+from trailmix.results.wording import counted, paragraph, path, percent, printable
 
 if TYPE_CHECKING:
     from trailmix.results.clusters import Clusters
@@ -24,9 +24,13 @@ def verdict(clusters: "Clusters") -> str:
     figures = clusters.quality
     if len(clusters.sizes) == 1:
         return f"The log-likelihood is {figures['log_likelihood']:,.1f}."
+    gain, whose = (
+        figures["gain_per_event"],
+        "" if clusters.is_fitted_data else " fitted to these data",
+    )
     return (
-        f"The log-likelihood is {figures['log_likelihood']:,.1f}, a gain of "
-        f"{figures['gain_per_event']:.3f} nats an event over a single chain; "
+        f"The log-likelihood is {figures['log_likelihood']:,.1f}, which is {abs(gain):.3f} nats an "
+        f"event {'worse' if gain < 0 else 'better'} than a single chain{whose}; "
         f"the separation is {figures['separation']:.2f} of a possible 1."
     )
 
@@ -37,15 +41,23 @@ def as_text(clusters: "Clusters") -> str:
         size = f"{percent(row['share'])} of sequences"
         if "user_share" in row:
             size += f", {percent(row['user_share'])} of users"
-        journey = path(rows_of(journeys, k)[0]["journey"])
+        journey = rows_of(journeys, k)[0]["journey"]
         lines += [
             "",
             paragraph(
                 f"{row['name']}  ({size}, mean length {row['mean_length']:,.1f})", f"{k:>3}  "
             ),
             paragraph(row["description"], "     "),
-            paragraph(journey, "     Typical journey: "),
+            paragraph(path(journey) + " only" * (len(journey) == 1), "     Typical journey: "),
         ]
+        if "expected_length" in row:
+            goals = (f"{state} {percent(p)}" for state, p in clusters.reach.iloc[k].items())
+            text = f"{row['expected_length']:,.1f} events expected; reaches {', '.join(goals)}"
+            lines.append(paragraph(text, "     Before the end: "))
+    if has_coefficients(clusters):
+        odds = clusters.coefficients.drop("(intercept)", level="term").filter(like="odds_ratio")
+        table = odds.rename(printable, level="term").to_string(float_format="{:.3g}".format)
+        lines += ["", "Odds against cluster 0, with 95% limits", table]
     lines += ["", paragraph(verdict(clusters))]
     return "\n".join([*lines, *(paragraph(note, "Caution: ") for note in clusters.cautions)])
 

@@ -1,62 +1,67 @@
 """Clusters step by step: likely journeys, flows between steps, and real members."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from trailmix.labels import GAP, Label, code_table
 from trailmix.mixture.cells import FIRST_STATE, START, Indices
 from trailmix.mixture.chains import Chains
-from trailmix.results.tallies import Members, ranked, ratio, sums_by
+from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
 
 OTHER = "<other>"
-_BEAM = 64
+_MINOR = 0.1  # of the likeliest start
+_RARE = 0.02  # of the moves out of a state
 _CANDIDATES = 100
 
 
-def _beam(chains: Chains, k: int, n: int, length: int, repeats: bool) -> Iterator[Any]:
-    """The n most probable paths that a beam search finds, each with its probability."""
-    grammar, width = chains.grammar, max(_BEAM, 4 * n)
-    paths, contexts, chances = np.zeros((1, 0), np.int64), np.array([START]), np.ones(1)
-    for step in range(length):
-        chain = np.tile(np.eye(1, chains.n_clusters, k), (len(contexts), 1))
-        onward = chains.core.next_states(contexts, chain, 1)
-        if step and not repeats:
-            here = (np.arange(len(paths)), paths[:, -1])
-            onward[here] = 0
-            onward[here] = onward.sum(axis=1) < 1e-12  # there is no way out
-            onward /= onward.sum(axis=1, keepdims=True)
-            for before in range(step - 1):  # a path may go back, but not round and round
-                again = np.flatnonzero(paths[:, before] == paths[:, -1])
-                again = again[paths[again, before + 1] != paths[again, -1]]
-                onward[again, paths[again, before + 1]] = 0
-            if not onward.any():
-                break
-        joint = (chances[:, None] * onward).ravel()
-        best = np.argpartition(-joint, min(width, len(joint) - 1))[:width]
-        best = best[np.lexsort((best, -joint[best]))]
-        best = best[joint[best] > 0]
-        parent, state = np.divmod(best, len(grammar.states))
-        paths, chances = np.column_stack([paths[parent], state]), joint[best]
-        contexts = grammar.newest(
-            contexts[parent] << grammar.bits | state + FIRST_STATE, grammar.order
-        )
-    for path, chance in zip(paths[:n], chances, strict=False):
-        over = grammar.end_state & (path == len(grammar.states) - 1)
-        kept = (np.diff(path, prepend=-1) != 0) | (repeats & ~over)
-        yield tuple(grammar.states[code] for code in path[kept]), chance
+def _last_stops(pairs: Cells) -> NDArray[np.bool_]:
+    """(states, K): whether most who come to the state never move on to another."""
+    grammar = pairs.chains.grammar
+    source, target, n = (
+        pairs.contexts,
+        grammar.newest(pairs.keys),
+        FIRST_STATE + len(grammar.states),
+    )
+    moves = pairs.counts * ((source != target) & (target < n - grammar.end_state))[:, None]
+    stops: NDArray[np.bool_] = 2 * sums_by(source, moves, n) < sums_by(target, moves, n)
+    return stops[FIRST_STATE:]
 
 
-def journeys(chains: Chains, n: int, length: int, repeats: bool) -> pd.DataFrame:
-    rows = [
-        (k, rank, *found)
-        for k in range(chains.n_clusters)
-        for rank, found in enumerate(_beam(chains, k, n, length, repeats))
+def _walk(
+    chains: Chains, k: int, start: int, length: int, stops: NDArray[np.bool_]
+) -> tuple[tuple[Label, ...], float]:
+    """Each time the likeliest move that is new to the path. Also the chance of those moves."""
+    grammar, chain = chains.grammar, np.eye(1, chains.n_clusters, k)
+    path, context, chance = [start], np.array([START]), 1.0
+    while len(path) < length and not stops[here := path[-1]]:
+        context = grammar.newest(context, grammar.order - 1) << grammar.bits | here + FIRST_STATE
+        onward = chains.core.next_states(context, chain, 1)[0, : len(grammar.observable)]
+        onward[here] = 0
+        leaving = onward.sum()
+        onward[[after for before, after in pairwise(path) if before == here]] = 0
+        if onward.max() <= _RARE * leaving or leaving < 1e-12:
+            break
+        path.append(int(onward.argmax()))
+        chance *= onward.max() / leaving
+    if grammar.end_state and stops[path[-1]]:
+        path.append(-1)
+    return tuple(grammar.states[code] for code in path), chance
+
+
+def journeys(pairs: Cells, n: int, length: int) -> pd.DataFrame:
+    initial, stops = pairs.chains.after(np.array([START]))[:, 0].T, _last_stops(pairs)
+    cluster, rank, start = largest(initial * (initial >= _MINOR * initial.max(axis=0)), n)
+    walks = [
+        _walk(pairs.chains, k, first, length, stops[:, k])
+        for k, first in zip(cluster.tolist(), start.tolist(), strict=True)
     ]
-    cluster, rank, paths, chances = map(list, zip(*rows, strict=True))
-    return ranked(cluster, rank, {"journey": paths, "probability": chances})
+    chances = initial[start, cluster] * [chance for _, chance in walks]
+    return ranked(cluster, rank, {"journey": [path for path, _ in walks], "probability": chances})
 
 
 def _steps(members: Members, steps: int, states: Sequence[Label]) -> Iterator[Any]:

@@ -100,11 +100,15 @@ def cautions(clusters: "Clusters") -> list[str]:
         notes.append("The fit stopped before it converged; allow more iterations or more time.")
     if np.isinf(figures["log_likelihood"]):
         notes.append("Some sequences are impossible under this model.")
-    if len(table) > 1 and clusters.is_fitted_data and figures["bic"] > figures["single_chain_bic"]:
+    validated = clusters.choice is not None and clusters.choice.criterion == "cv"
+    too_rich = len(table) > 1 and figures["bic"] > figures["single_chain_bic"]
+    if too_rich and clusters.is_fitted_data and not validated:
+        whole = "user_share" in sizes and clusters.model.by != "user"
         notes.append(
             f"By BIC, a single chain is better than these clusters, which spend "
-            f"{figures['parameters']:,.0f} parameters on {figures['events']:,.0f} events. "
-            "Check them by cross-validation, or use fewer clusters or states."
+            f"{figures['parameters']:,.0f} parameters on {figures['events']:,.0f} events and may "
+            "partly fit noise. For firmer ones, use fewer clusters or merge rare states"
+            f"{', or cluster whole users' if whole else ''}."
         )
     if figures["separation"] < _POOR_SEPARATION:
         notes.append(
