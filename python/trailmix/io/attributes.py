@@ -38,7 +38,7 @@ def _numbers(name: Column, values: list[Any]) -> list[float] | None:
     texts = {v: _plain(v) for v in values if isinstance(v, str) and v.lower() not in NO_VALUE}
     others = [v for v in values if not isinstance(v, str) and not is_missing(v)]
     if not (texts or others) or not all(
-        isinstance(v, Real) and type(v) is not bool for v in others
+        isinstance(v, Real) and not isinstance(v, bool) for v in others
     ):
         return None
     styles = [

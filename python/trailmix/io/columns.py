@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Sequence
-from functools import partial
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -20,7 +19,9 @@ def as_columns(argument: str, value: Any) -> list[Column]:
     return [str(column) if isinstance(column, str) else int(column) for column in given]
 
 
-composed = partial(unicodedata.normalize, "NFC")  # macOS stores an accent apart from its letter
+def composed(text: str) -> str:
+    """One spelling of text that looks the same: macOS stores an accent apart from its letter."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def folded(name: object) -> str:

@@ -126,13 +126,14 @@ def _first_row(tables: dict[str, list[list[str]]]) -> tuple[str, int]:
 
 
 def _refuse_header(rows: list[list[str]], wanted: list[int], name: str) -> None:
-    """Stop if the first row's cells are words that the rows below never repeat."""
-    cells = [rows[0][position] for position in wanted if 0 <= position < len(rows[0])]
-    below = {cell for row in rows[1:] for cell in row}
-    words = all(cell[:1].isalpha() and cell not in below for cell in cells)
-    if cells and words and len(rows) > 3:
+    """Stop if the first row has words that the rows below never repeat, or counts the columns."""
+    first, below = rows[0], {cell for row in rows[1:] for cell in row}
+    cells = [first[position] for position in wanted if 0 <= position < len(first)]
+    words = cells and all(cell[:1].isalpha() and cell not in below for cell in cells)
+    counts = any(first == [str(i + start) for i in range(len(first))] for start in (0, 1))
+    if len(rows) > 3 and (words or (counts and len(first) > 1 and first[-1] not in below)):
         raise ValueError(
-            f"the first row of {name} ({listing(cells)}) looks like a header; name the columns, "
+            f"the first row of {name} ({listing(first)}) looks like a header; name the columns, "
             "or pass header=True or header=False"
         )
 

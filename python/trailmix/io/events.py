@@ -20,6 +20,7 @@ from trailmix.io.sources import FileOptions
 from trailmix.io.spool import NO_TIMES, Rows, take
 from trailmix.io.states import StateMap, StateRules, collapse, state_columns
 from trailmix.io.table import Source
+from trailmix.io.time_formats import STEP
 from trailmix.io.timing import TimeOptions, Timing
 from trailmix.labels import label_array
 from trailmix.sequences import Sequences
@@ -93,15 +94,16 @@ def read_events(
         states=state_columns(state),
         rules=StateRules(state_map, min_state_count),
         times=TimeOptions(
-            time=time,
-            time_format=time_format,
-            tz=tz,
-            offset=offset,
-            utc=utc,
-            since=since,
-            before=before,
-            needs_dates=period is not None,
-            needs_durations=gap is not None,
+            time,
+            None,
+            time_format,
+            tz,
+            offset,
+            utc,
+            since,
+            before,
+            dates=period is not None,
+            durations=gap is not None,
         ),
         extras=described + as_columns("weights", weights),
         where=where,
@@ -160,7 +162,9 @@ class _Calendar:
 
 
 def _pause(gap: object, timing: Timing) -> float:
-    if timing.unit is not None and isinstance(gap, Real) and not isinstance(gap, np.timedelta64):
+    """A bare number counts steps or seconds. Beside times in another unit, it is unclear."""
+    is_number = isinstance(gap, Real) and not isinstance(gap, np.timedelta64)
+    if is_number and timing.unit and timing.unit in (STEP, clock.SECOND):
         return real_number("gap", gap, 0) * timing.unit
     if timing.unit is not None and not timing.dated:
         raise ValueError(
@@ -173,9 +177,7 @@ def _pause(gap: object, timing: Timing) -> float:
 def _by_session(rows: Rows) -> tuple[Rows, NDArray[np.int64]]:
     """Gather each user's sessions, in the order in which they start."""
     pair, first_rows = _core.number_pairs(rows["owner"], rows["session"])
-    if (
-        "time" in rows
-    ):  # sessions that start together are ordered by name, whatever the file's order
+    if "time" in rows:  # those that start together go by name, whatever the file's order
         order = np.lexsort([rows[name][first_rows] for name in ("session", "time", "owner")])
         pair = np.argsort(order).astype(np.int32)[pair]
     order, offsets = _core.order_rows(pair, len(first_rows), NO_TIMES)

@@ -15,7 +15,7 @@ from trailmix.io.table import Source
 from trailmix.labels import GAP, code_table
 from trailmix.sequences import Sequences
 
-_SEPARATORS = ("\t", " -> ", " > ", ";", ",", "|")
+_SEPARATORS = ("\t", "->", " > ", ";", ",", "|")
 _INTEGER = re.compile(r"-?\d+")
 _TITLE_LINES = 10
 _HEAD = 1 << 14
@@ -64,13 +64,24 @@ def read_lines(
     return Sequences.from_codes(codes, offsets, states, left_out=left_out)
 
 
-def _separator(head: str) -> str:
+def _separator(head: str, path: Path) -> str:
     lines = [line for line in map(str.strip, head.splitlines()) if line[:1] not in "%#@"]
+    if any(re.match(r"""\[+(["']|\d+,)|\{"|\[$""", line) for line in lines[:1]):
+        raise ValueError(f"{path} holds JSON or Python values; parse them, and call Sequences")
+    doubts = []
     for separator in _SEPARATORS:
         split = sum(separator in line for line in lines)
         only_spaced = sum(separator not in line and len(line.split()) > 1 for line in lines)
         if split and split >= only_spaced:
             return separator
+        doubts += [separator] * (separator != "\t" and 10 * split > only_spaced)
+    if all(len(line.split()) == 1 for line in lines):
+        doubts += [mark for mark in ">-" if any(line.count(mark) > 1 for line in lines)]
+    if doubts:
+        raise ValueError(
+            f"it is unclear what stands between the labels of {path}; "
+            f"pass separator={doubts[0]!r} or ' '"
+        )
     return " "
 
 
@@ -83,7 +94,7 @@ class _File:
         self.path = path
         with text.open_text(path, text.encoding_of(path, encoding, search=True)) as file:
             contents = file.read()
-        separator = separator or _separator(contents[:_HEAD])
+        separator = separator or _separator(contents[:_HEAD], path)
         if separator == " ":
             contents = contents.replace("\xa0", " ")
         self.codes, offsets, self.labels = _core.split_lines(

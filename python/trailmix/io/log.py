@@ -74,11 +74,13 @@ def _test(wanted: Any) -> Callable[[Any], object]:
     """A filter's value, values or function as a function of a cell."""
     if callable(wanted):
         return lambda cell: not is_missing(cell) and wanted(cell)
-    values = wanted if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
+    values = list(wanted) if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
     texts = {str(cell_label(v)) for v in values if not is_missing(v)}
-    texts |= {
-        form(str(v)) for v in values if isinstance(v, bool) for form in (str.lower, str.upper)
-    }
+    for value in values:  # as files spell them
+        if isinstance(value, bool):
+            texts |= {str(value).lower(), str(value).upper()}
+        elif isinstance(value, int | float):
+            texts.add(f"{cell_label(value)}.0")
     blank = any(map(is_missing, values))
     return lambda cell: blank if is_missing(cell) else str(cell_label(cell)) in texts
 
@@ -95,6 +97,15 @@ class _Lookup:
             results = np.array([self._function(cell) for cell in new], self._table.dtype)
             self._table = np.concatenate([self._table[:-1], results, self._table[-1:]])
         return self._table.take(codes)
+
+
+def keep(
+    kept: NDArray[np.bool_], good: NDArray[np.bool_], reason: str, left_out: Counter[str]
+) -> None:
+    """Narrow ``kept`` to the good rows, and count those that this drops."""
+    if count := int(np.count_nonzero(kept & ~good)):
+        left_out[reason] += count
+        kept &= good
 
 
 def _shift(cell: object) -> int:
@@ -131,6 +142,8 @@ class Log:
         self._state_table, self.states = query.rules.alphabet(
             found, self._state_counts, self.left_out
         )
+        if channels and not self.states:
+            raise NoEventsError(f"{table.name} has no states in {listing(query.states)}")
         self._ranks, self._owners = ranked(self.cells[self._owner] if self._owner else [0])
         self.users = label_array(self._owners) if self._owner == "user" else None
 
@@ -158,13 +171,14 @@ class Log:
         for arrays in table.scan(sql):
             rows = dict(zip(names, arrays, strict=False))
             kept = np.ones(len(arrays[0]), bool)
+            keep(kept, ~table.repeats_header(arrays), "repeats of the header", self.left_out)
             for name, (column, test) in tests.items():
-                self._keep(kept, test(rows.pop(name)), f"rows with another {column}")
+                keep(kept, test(rows.pop(name)), f"rows with another {column}", self.left_out)
             for name, has_value in named.items():
-                self._keep(kept, has_value(rows[name]), f"rows with no {name}")
+                keep(kept, has_value(rows[name]), f"rows with no {name}", self.left_out)
             if self.timing:
                 rows |= self.timing.rows(table, arrays[len(names) :], kept, first_row)
-                self._keep(kept, rows["time"] != MISSING, "rows with no time")
+                keep(kept, rows["time"] != MISSING, "rows with no time", self.left_out)
             if "offset" in rows:
                 rows["time_shift"] = shifts(rows.pop("offset"))
                 if (bad := (rows["time_shift"] == MISSING) & kept).any():
@@ -180,15 +194,12 @@ class Log:
             first_row += len(kept)
             self._store(rows if kept.all() else take(rows, kept))
 
-    def _keep(self, kept: NDArray[np.bool_], good: NDArray[np.bool_], reason: str) -> None:
-        if count := int(np.count_nonzero(kept & ~good)):
-            self.left_out[reason] += count
-            kept &= good
-
     def _store(self, rows: Rows) -> None:
         if self.timing and (self.timing.since, self.timing.before) != (None, None):
             inside = np.ones(len(rows["time"]), bool)
-            self._keep(inside, self.timing.in_range(rows), "rows outside the range of dates")
+            keep(
+                inside, self.timing.in_range(rows), "rows outside the range of dates", self.left_out
+            )
             rows = take(rows, inside)
         count = len(next(iter(rows.values())))
         owners = rows.pop(self._owner) if self._owner else np.zeros(count)

@@ -38,6 +38,7 @@ class Part:
     picks: list[int]  # the position of each wanted column
     path: Path | None = None
     layout: delimited.Layout | None = None
+    schema: str = ""  # DuckDB would cast files of one list to the types of the first
     zones: dict[int, Any] = field(default_factory=dict)  # time zones, by wanted column
     values: dict[int, list[Any]] = field(default_factory=dict)  # of columns that come as codes
 
@@ -112,11 +113,12 @@ class Opener:
         objects = Part(name, "", [], [], path).path_sql
         rows = self.connection.sql(
             f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM (FROM read_json_objects("
-            f"{objects}, format='auto', {_storage(path)}) LIMIT {_JSON_ROWS_FOR_KEYS}) ORDER BY key"
+            f"{objects}, format='auto', {_storage(path)}) LIMIT {_JSON_ROWS_FOR_KEYS}) "
+            "WHERE NOT list_has_all(['OBJECT', 'ARRAY'], json_type(json, '$.*')) ORDER BY key"
         )
         keys = [key for (key,) in rows.fetchall()]
         if not keys:
-            raise ValueError(f"{name} is empty, or holds no JSON objects")
+            raise ValueError(f"{name} holds no JSON objects of plain values, one for each row")
         if positional := [column for column in self.wanted if isinstance(column, int)]:
             raise ValueError(
                 f"the keys of {name} have no positions, so name one of {listing(keys)} "
@@ -135,7 +137,8 @@ class Opener:
         # Folders such as user=7/ give columns, unless the file has the wanted ones itself.
         for hive in (False, True):
             reader = f"read_parquet({{}}, hive_partitioning={hive}, hive_types_autocast=false)"
-            header = self.connection.sql("FROM " + reader.format(part.path_sql)).columns
+            rows = self.connection.sql("FROM " + reader.format(part.path_sql))
+            header = rows.columns
             if set(self.wanted) <= {*header, *range(len(header))}:
                 break
         picks = positions(self.wanted, header, path)
@@ -144,7 +147,8 @@ class Opener:
         ).fetchall()
         zone_of = _pandas_zones(notes[0][0]) if notes else {}
         zones = {i: zone_of.get(header[pick]) for i, pick in enumerate(picks)}
-        return replace(part, reader=reader, header=header, picks=picks, zones=zones)
+        schema = str((header, rows.types))
+        return replace(part, reader=reader, header=header, picks=picks, zones=zones, schema=schema)
 
     def _workbook(self, path: Path) -> Part:
         """The one sheet that has the wanted columns, by way of a CSV file."""
@@ -203,7 +207,7 @@ class Opener:
                     ) from None
                 values[i] = [*distinct.tolist(), None]
             elif column.dtype.kind == "M":
-                zones[i] = getattr(column.dtype, "tz", None)
+                zones[i] = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
             elif column.dtype.kind == "m":
                 column = column.dt.total_seconds()
             elif column.dtype.kind not in "iuf" and pd.api.types.infer_dtype(column) != "string":

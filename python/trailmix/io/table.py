@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias, TypeVar
 
 import duckdb
+import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
@@ -41,7 +43,7 @@ class Table:
         self.parts = parts
         self.labels: list[list[Any]] = [[] for _ in range(n_labels)]
         selects, first = [], 0
-        for (reader, picks), group in groupby(parts, lambda part: (part.reader, part.picks)):
+        for (reader, picks, _), group in groupby(parts, attrgetter("reader", "picks", "schema")):
             paths = [part.path_sql for part in group]
             names = ", ".join(f"c{i}" for i in range(max(picks) + 1))
             columns = ", ".join(f"c{pick} AS w{i}" for i, pick in enumerate(picks))
@@ -95,6 +97,16 @@ class Table:
         if self.types[column] == "BOOLEAN":
             return [key == "true" for key in keys]
         return keys
+
+    def repeats_header(self, batch: Sequence[NDArray[Any]]) -> NDArray[np.bool_]:
+        """Which rows hold their columns' names, as those of files joined end to end do."""
+        part = self.parts[0]
+        is_header = np.full(len(batch[0]), bool(part.layout) and len(self.labels) > 1)
+        for i in sorted(range(len(self.labels)), key=lambda i: len(self.labels[i])):
+            if not is_header.any() or (name := part.header[part.picks[i]]) not in self.labels[i]:
+                return np.zeros_like(is_header)
+            is_header &= batch[i] == self.labels[i].index(name)
+        return is_header
 
     def complain(self, row: int, value: str, problem: str) -> ValueError:
         """An error that gives the place of a row, the SQL ``value`` in it, and ``problem``."""
@@ -194,6 +206,8 @@ def _explained(message: str, parts: list[Part], unopened: list[Path]) -> ValueEr
     width = len(part.header)
     if "Expected Number of Columns" in message:
         remedy = "quote any cell that holds the separator" if len(cells) > width else "complete it"
+        if "null_padding=True" in part.reader:
+            remedy = "give every column a name in a header, use read_lines"
         problem = f"has {len(cells)} fields, not {width}; {remedy}, or remove the row"
     elif "unterminated quote" in message:
         problem = 'has a quote that does not close its cell; write a quote within quotes as ""'

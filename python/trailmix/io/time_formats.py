@@ -27,7 +27,8 @@ _CLOCK = re.compile(
     r"(?P<half>\s*[AaPp][Mm])?(?P<zone>\s*(?:Z|UTC|GMT)?[+-]\d\d(?::?\d\d)?|\s*(?:Z|UTC|GMT))?"
     r"(?![\d:])"
 )
-_ZONE = r"(:\d\d(?:[.,]\d+)?(?:\s*[AaPp][Mm])?)\s*(?:Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|UTC|GMT)"
+_ZONE = r"\s*(?:(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z][A-Za-z_/]*)"
+_AFTER_CLOCK = r"(:\d\d(?:[.,]\d+)?(?:\s*[AaPp][Mm])?)"
 _WEEKDAY = r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _MONTH = r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # What a date looks like with its month's name as M, and the ways to read its fields.
@@ -67,11 +68,22 @@ def number(table: Table, column: int) -> str:
     if table.is_number(column):
         return f"w{column}::DOUBLE"
     cell = f"w{column}::VARCHAR"
-    return f"coalesce(try_cast({cell} AS DOUBLE), try_cast(replace({cell}, ',', '.') AS DOUBLE))"
+    plain = f"replace(replace({cell}, ',', '.'), '\N{MINUS SIGN}', '-')"
+    return f"coalesce(try_cast({cell} AS DOUBLE), try_cast({plain} AS DOUBLE))"
 
 
 def or_unreadable(value: str, text: str, mark: object = UNREADABLE) -> str:
     return f"coalesce({value}, CASE WHEN NOT {is_blank(text)} THEN {mark} END)"
+
+
+def _text(table: Table, parts: list[int]) -> str:
+    """SQL for a cell, or for a date's and a clock's as one."""
+    if len(parts) == 1:
+        return f"w{parts[0]}::VARCHAR"
+    cells = [f"w{i}" for i in parts]
+    if table.types[parts[0]].startswith("TIMESTAMP"):  # pandas holds a date as its midnight
+        cells[0] += "::DATE"
+    return " || ' ' || ".join(f"trim({cell}::VARCHAR)" for cell in cells)
 
 
 def time_columns(
@@ -81,12 +93,8 @@ def time_columns(
 
     Unless times are ``measured``, only their order matters, and numbers need no unit.
     """
-    texts = [
-        f"w{parts[0]}::VARCHAR"
-        if len(parts) == 1
-        else " || ' ' || ".join(f"trim(w{part}::VARCHAR)" for part in parts)
-        for parts in columns
-    ]
+    texts = [_text(table, parts) for parts in columns]
+    given = given and given.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
     found = []
     for parts, text in zip(columns, texts, strict=True):
         kind = table.types[parts[0]] if len(parts) == 1 else "VARCHAR"
@@ -216,8 +224,9 @@ def _from_text(
     [form] = forms
     zone = re.search(r"\s*((UTC|GMT)?%z|%Z|Z|UTC|GMT)", form)
     written = None
-    if zone and "%Z" not in form and "%H:%M" in form.replace("%I", "%H"):
-        bare = rf"regexp_replace({text}, {quoted(_ZONE)}, '\1')"
+    if zone:
+        pattern = _AFTER_CLOCK + _ZONE if ":%M" in form else rf"(\d){_ZONE}\s*$"
+        bare = rf"regexp_replace({text}, {quoted(pattern)}, '\1')"
         written = _parsed(bare, form.replace(zone[0], ""))
     return TimeColumn(
         or_unreadable(_parsed(text, form), text),

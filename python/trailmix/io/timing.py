@@ -15,18 +15,18 @@ from trailmix.io.table import Table
 from trailmix.io.time_formats import MISSING, time_columns
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class TimeOptions:
-    time: Column | list[Column] | None = None
-    end: Column | list[Column] | None = None
-    time_format: str | None = None
-    tz: Zone | None = None
-    offset: Column | None = None
-    utc: bool = False
-    since: Moment | None = None
-    before: Moment | None = None
-    needs_dates: bool = False  # the reader cuts by the calendar
-    needs_durations: bool = False
+    time: Column | list[Column] | None
+    end: Column | list[Column] | None
+    time_format: str | None
+    tz: Zone | None
+    offset: Column | None
+    utc: bool
+    since: Moment | None
+    before: Moment | None
+    dates: bool  # the reader cuts by the calendar
+    durations: bool = False  # the reader measures pauses
 
     def __post_init__(self) -> None:
         if self.tz is not None and self.offset is not None:
@@ -44,7 +44,7 @@ class TimeOptions:
 
     @property
     def uses_calendar(self) -> bool:
-        return self.needs_dates or self.since is not None or self.before is not None
+        return self.dates or self.since is not None or self.before is not None
 
     @property
     def columns(self) -> dict[str, list[Column]]:
@@ -62,7 +62,7 @@ class Timing:
     def __init__(self, table: Table, options: TimeOptions) -> None:
         position = iter(range(len(table.labels), len(table.types)))
         places = [[next(position) for _ in parts] for parts in options.columns.values()]
-        measured = options.uses_calendar or options.needs_durations
+        measured = options.uses_calendar or options.durations
         found = time_columns(table, places, options.time_format, measured)
         self.columns = dict(zip(options.columns, found, strict=True))
         start = found[0]

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trailmix.io.attributes import describe
-from trailmix.io.columns import Column, as_columns, positions
-from trailmix.io.log import NoEventsError, ranked
+from trailmix.io.columns import Column, as_columns, listing, positions
+from trailmix.io.log import NoEventsError, keep, ranked
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.states import Channels, StateMap, StateRules, cell_label, collapse, tally
 from trailmix.io.table import BATCH_ROWS, Source, Table, read_table
@@ -46,35 +47,38 @@ def read_wide(
     described = as_columns("attributes", attributes)
     others = as_columns("user", user) + described + as_columns("weights", weights)
     channels = [_steps(source, steps, others, files) for steps in _channels(columns)]
-    if len(widths := {len(channel) for channel in channels}) > 1 or 0 in widths:
-        raise ValueError(f"columns must give one number of steps, at least 1, not {sorted(widths)}")
+    if not all(channels):
+        raise ValueError(f"columns={columns!r:.80} picks no column; a range runs left to right")
+    if len(widths := {len(channel) for channel in channels}) > 1:
+        raise ValueError(f"channels must have one number of steps, not {listing(sorted(widths))}")
     [width] = widths
     steps = [column for channel in channels for column in channel]
-    coded = read_table(source, steps + others, [], files, _whole_columns)
-
+    coded, is_header = read_table(source, steps + others, [], files, _whole_columns)
     grids = [_grid(coded[first : first + width]) for first in range(0, len(steps), width)]
-    filled = np.any([grid != GAP for grid, _ in grids], axis=0)
-    lengths = np.where(filled.any(axis=1), width - filled[:, ::-1].argmax(axis=1), 0)
     rest = [(_without_blanks(codes, cells), cells) for codes, cells in coded[len(steps) :]]
-    kept = np.any([lengths > 0, *(codes != GAP for codes, _ in rest)], axis=0)
-    kept |= is_frame(source)  # so that the sequences line up with its rows
-    left_out = Counter({"empty rows": int(np.count_nonzero(~kept))})
+
+    left_out: Counter[str] = Counter()
+    kept = np.ones(len(is_header), bool)
+    keep(kept, ~is_header, "repeats of the header", left_out)
+    if not is_frame(source):  # a frame's sequences line up with its rows
+        has_state = np.any([(grid != GAP).any(axis=1) for grid, _ in grids], axis=0)
+        keep(kept, has_state, "rows with no state", left_out)
     users = None
     if user is not None:
         user_codes, cells = rest.pop(0)
-        left_out["rows with no user"] = int(np.count_nonzero(kept & (user_codes == GAP)))
-        kept &= user_codes != GAP
+        keep(kept, user_codes != GAP, "rows with no user", left_out)
         ranks, names = ranked(cells)
         users = label_array(names)[ranks[user_codes[kept]]]
-    inside = (np.arange(width) < lengths[:, None]) & kept[:, None]
-    if not inside.any():
-        raise NoEventsError(f"the columns from {steps[0]!r} to {steps[-1]!r} hold no states")
 
     combinations = Channels()
-    codes = combinations.combine([grid[inside] for grid, _ in grids])
+    codes = combinations.combine([grid[kept].ravel() for grid, _ in grids])
     found = combinations.labels([cells for _, cells in grids])
     table, states = rules.alphabet(found, tally(np.zeros(0, np.int64), codes), left_out)
-    codes, offsets = table[codes], np.append(0, np.cumsum(lengths[kept]))
+    if not states:
+        raise NoEventsError(f"the columns from {steps[0]!r} to {steps[-1]!r} hold no states")
+    grid = table[codes].reshape(-1, width)
+    inside = np.logical_or.accumulate(grid[:, ::-1] != GAP, axis=1)[:, ::-1]
+    codes, offsets = grid[inside], np.append(0, np.cumsum(inside.sum(axis=1)))
     if collapse_repeats:
         codes, offsets = collapse(codes, offsets, left_out)
     extras = [(column[kept], cells) for column, cells in rest]
@@ -97,7 +101,7 @@ def _steps(source: Source, steps: Any, others: list[Column], files: FileOptions)
     ends = as_columns("columns", [end for end in (steps.start, steps.stop) if end is not None])
     names = [end for end in ends if isinstance(end, str)]
     header = read_table(source, names + others or [0], [], files, lambda t: t.parts[0].header)
-    if not names:
+    if not names and not any(end in header and header.index(end) != end for end in ends):
         return list(range(len(header))[steps])
     first = 0 if steps.start is None else positions([steps.start], header, source)[0]
     last = len(header) - 1 if steps.stop is None else positions([steps.stop], header, source)[0]
@@ -108,12 +112,12 @@ def _steps(source: Source, steps: Any, others: list[Column], files: FileOptions)
     ]
 
 
-def _whole_columns(table: Table) -> list[Coded]:
+def _whole_columns(table: Table) -> tuple[list[Coded], NDArray[np.bool_]]:
     batches = list(table.scan([], max(BATCH_ROWS // len(table.labels), 4096)))
     if not batches:
         raise NoEventsError(f"{table.name} has no rows")
     columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
-    return list(zip(columns, table.labels, strict=True))
+    return list(zip(columns, table.labels, strict=True)), table.repeats_header(columns)
 
 
 def _without_blanks(codes: Codes, cells: list[Any]) -> Codes:
