@@ -13,8 +13,9 @@ from trailmix.topics.inference import Inferred
 from trailmix.topics.layout import Layout
 
 UNKNOWN = "unknown"
-NAMED_STATES = 3
-NAMED_SHARE = 0.25  # of the routine's commonest state
+NAMED_STATES, DESCRIBED_STATES = 2, 3
+COMMON_SHARE, TELLING_SHARE = 0.25, 0.1  # of the routine's commonest state
+TELLING_LIFT = 2  # a state's share of the routine, over its share of all the data
 WINDOW_SHARE = 0.4  # of a state's peak
 
 
@@ -69,7 +70,7 @@ class Patterns:
         self.words = Wording(layout)
         self.ngram = layout.ngram
         self.codes = sequences.codes
-        at = inferred.positions
+        at = self._positions = inferred.positions
         sequence = np.searchsorted(sequences.offsets, at, side="right") - 1
         start = at - sequences.offsets[sequence] if layout.length else np.zeros_like(at)
 
@@ -79,6 +80,8 @@ class Patterns:
             key, size = _append_digit(key, size, self.codes[at + j] + 1, len(layout.states) + 1)
         timed, _ = _append_digit(key, size, start, int(start.max(initial=0)) + 1)
         group, distinct = pd.factorize(timed)
+        self._group = group
+        self._step_weights = np.repeat(sequences.weights, sequences.lengths)
         example = np.empty(len(distinct), np.int64)
         example[group] = np.arange(len(group))
         table = pd.DataFrame(
@@ -88,7 +91,7 @@ class Patterns:
                 "start": start[example],
                 "at": at[example],
                 "probability": np.exp(inferred.log_probabilities[example].astype(np.float64)),
-                "count": np.bincount(group, sequences.weights[sequence]),
+                "count": np.bincount(group, self._step_weights[at]),
             }
         )
         self.table = table[table["count"] > 0]
@@ -112,14 +115,20 @@ class Patterns:
         return pd.DataFrame(columns)
 
     def cover(self) -> pd.DataFrame:
-        """How many of each routine's n-grams have each state (``code``) at each ``step``."""
-        routine, start, at, count = (
-            self.table[name].to_numpy() for name in ("routine", "start", "at", "count")
-        )
+        """How often each routine has each state (``code``) at each ``step``.
+
+        A step of a sequence counts once, shared among the n-grams that cover it. Otherwise the
+        ends of the day, which fewer n-grams reach, would look empty.
+        """
+        routine, start, at = (self.table[name].to_numpy() for name in ("routine", "start", "at"))
+        edges = np.zeros(len(self.codes) + 1, np.int16)
+        edges[self._positions] = 1
+        edges[self.ngram :] -= edges[: -self.ngram].copy()
+        shares = self._step_weights / np.maximum(np.cumsum(edges[:-1], dtype=np.int16), 1)
         n_steps = int(start.max(initial=0)) + self.ngram
         n_codes = len(self.words.layout.states) + 1
         parts = [
-            pd.Series(count)
+            pd.Series(np.bincount(self._group, shares[j:][self._positions])[self.table.index])
             .groupby((routine * n_steps + start + j) * n_codes + self.codes[at + j] + 1, sort=False)
             .sum()
             for j in range(self.ngram)
@@ -141,25 +150,42 @@ def _append_digit(
     return key * base + digit, size * base
 
 
-def describe(cover: pd.DataFrame, words: Wording) -> tuple[str, str]:
-    """A name and a description for one routine, from its rows of ``Patterns.cover``."""
+def describe(cover: pd.DataFrame, words: Wording) -> dict[int, tuple[str, str]]:
+    """A name and a description for each routine in ``Patterns.cover``."""
+    known = cover[cover["code"] != GAP]
+    overall = _state_shares(known, words)
+    return {
+        int(rows["routine"].iloc[0]): _describe_one(rows, overall, words)
+        for _, rows in known.groupby("routine")
+    }
+
+
+def _state_shares(cover: pd.DataFrame, words: Wording) -> NDArray[np.float64]:
+    totals = np.bincount(cover["code"], cover["count"], len(words.layout.states))
+    return totals / float(totals.sum())
+
+
+def _describe_one(
+    cover: pd.DataFrame, overall: NDArray[np.float64], words: Wording
+) -> tuple[str, str]:
+    """The states that are common in a routine or tell it from the rest, in the order of the day."""
     code, step, count = (cover[name].to_numpy() for name in ("code", "step", "count"))
-    totals = np.bincount(code[code != GAP], count[code != GAP])
-    leading = np.argsort(-totals, kind="stable")[:NAMED_STATES]
-    stays = sorted(
-        (*_busiest(np.bincount(step[code == c], count[code == c])), c)
-        for c in leading[totals[leading] >= NAMED_SHARE * totals.max()]
+    shares = _state_shares(cover, words)
+    least = np.where(shares > TELLING_LIFT * overall, TELLING_SHARE, COMMON_SHARE) * shares.max()
+    leading = np.flatnonzero(shares >= least)
+    leading = leading[np.argsort(-shares[leading], kind="stable")][:DESCRIBED_STATES]
+    stays = [(*_busiest(np.bincount(step[code == c], count[code == c])), c) for c in leading]
+    states, timed = words.layout.states, words.layout.length is not None
+    names = (
+        f"{states[c]} {words.span(start, end)}" if timed else str(states[c])
+        for start, end, c in sorted(stays[:NAMED_STATES])
     )
-    timed = words.layout.length is not None
-    name = ", ".join(str(words.layout.states[c]) for *_, c in stays)
-    if timed:
-        name += f" {words.span(stays[0][0], max(end for _, end, _ in stays))}"
     parts = (
-        f"{words.layout.states[c]} ({totals[c] / totals.sum():.0%} of its known steps"
+        f"{states[c]} ({shares[c]:.0%} of its known steps"
         + (f", mostly {words.span(start, end)})" if timed else ")")
-        for start, end, c in stays
+        for start, end, c in sorted(stays)
     )
-    return name, ", ".join(parts)
+    return ", ".join(names), ", ".join(parts)
 
 
 def _busiest(counts: NDArray[Any]) -> tuple[int, int]:

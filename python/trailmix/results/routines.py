@@ -45,7 +45,7 @@ class Routines:
         self._patterns = Patterns(layout, self.sequences, self._inferred)
         self._words = self._patterns.words
         self._cover = self._patterns.cover()
-        found = {k: describe(rows, self._words) for k, rows in self._cover.groupby("routine")}
+        found = describe(self._cover, self._words)
         texts = [found.get(k, ("unused", "leads in no n-gram here")) for k in range(len(self))]
         self._names = _numbered([name for name, _ in texts])
         self._descriptions = [description for _, description in texts]
@@ -101,7 +101,7 @@ class Routines:
     def profiles(self) -> pd.DataFrame:
         """Each routine as state by time of day, in long form, without the zeros.
 
-        ``share`` is the part of the routine's n-grams' steps with that state at that step, and
+        ``share`` is the part of the routine's time that is in that state at that step, and
         ``intensity`` is the same over the routine's busiest step. A missing state is a gap. Where
         sequences differ in length, steps count from the start of the n-gram.
         """

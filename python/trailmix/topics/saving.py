@@ -7,6 +7,7 @@ import numpy as np
 
 from trailmix.archive import Archive
 from trailmix.arguments import one_of, real_number, whole_number
+from trailmix.labels import label_array
 from trailmix.sequences import DayClock
 from trailmix.topics.fitting import Fitted
 from trailmix.topics.layout import MAX_STEPS, Layout
@@ -70,7 +71,7 @@ def from_archive(archive: Archive) -> Fitted:
     trace = np.empty(len(archive.array("trace_sweep", np.int64, None)), TRACE)
     for name in TRACE.names or ():
         trace[name] = archive.array(f"trace_{name}", TRACE[name], len(trace))
-    users = None if header["users"] is None else np.array(header["users"])
+    users = None if header["users"] is None else label_array(header["users"])
     if users is not None and users.shape != (len(doc_topic),):
         raise ValueError("there must be a user for each row of doc_topic")
     n_ngrams, n_short = (whole_number(name, header[name], 0) for name in ("n_ngrams", "n_short"))

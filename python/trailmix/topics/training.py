@@ -19,7 +19,7 @@ TRACE = np.dtype([("sweep", np.int64), ("log_joint", np.float64), ("moved", np.f
 CHECK_EVERY = 10  # sweeps between points of the trace, and between updates of the priors
 SAMPLE_GAP = 5  # the fewest sweeps between samples
 EXACT_BELOW = 100_000  # n-grams
-LEAST_BLOCK = 12_500  # n-grams
+LEAST_BLOCK = 7_500  # n-grams
 MAX_GROUPS = 256
 PAUSE_SECONDS = 0.1  # how long the core runs before Python can take Ctrl-C
 
