@@ -189,7 +189,7 @@ class Routines:
         dates = self.sequences.attributes.get("date")
         if dates is None or dates.dtype.kind != "M":
             return None
-        sums = pd.DataFrame(self._counts).groupby(pd.DatetimeIndex(dates).dayofweek).sum()
+        sums = pd.DataFrame(self._counts).groupby(pd.DatetimeIndex(dates).day_of_week).sum()
         shares = sums.div(sums.sum(axis=1), axis=0).reindex(range(7)).to_numpy().T
         table = pd.DataFrame(shares, self._index, WEEKDAYS)
         table.insert(0, "name", self._names)
