@@ -54,17 +54,18 @@ def run(args: argparse.Namespace) -> str:
     """Run both models on simulated check-ins and simulated phone days."""
     parts = []
     with ExitStack() as drafts:
+        logs = drafts.enter_context(output.draft_for(args.output, "demo"))
         for name, find, what in (
-            ("clusters", _clusters, "simulated check-ins"),
-            ("routines", _routines, "simulated phone days"),
+            ("clusters", _clusters, "check-ins"),
+            ("routines", _routines, "phone days"),
         ):
-            folder = None if args.output is None else Path(args.output, name)
+            folder = None if logs is None else Path(args.output, name)
             draft = drafts.enter_context(output.draft_for(folder, "results"))
             results, log, text = find(args.random_state)
-            title = f"{name.capitalize()} in {what}"
+            title = f"{name.capitalize()} in simulated {what}"
             output.save(draft, results, title)
             parts += [f"{title}\n{'=' * len(title)}", text]
-            if draft is not None:
-                log.to_csv(draft / "simulated.csv", index=False)
+            if logs is not None:
+                log.to_csv(logs / f"simulated-{what.replace(' ', '-')}.csv", index=False)
                 parts.append(output.written(folder))
-    return "\n\n".join(parts if args.output is not None else [*parts, output.written(None)])
+    return "\n\n".join([*parts, output.written(None)] if logs is None else parts)

@@ -49,9 +49,10 @@ def legend(colors: Mapping[Label, str], n_states: int) -> list[tuple[object, str
 
 
 def layers(shares: pd.DataFrame, colors: Mapping[Label, str]) -> list[tuple[str, NDArray[Any]]]:
-    """States (rows) by steps, stacked: each layer's colour and upper edge, the top one first."""
+    """States (rows) by steps, stacked to a peak of 1: each colour and its upper edge, top first."""
     own = shares.reindex([*colors], fill_value=0).to_numpy()
     edges = np.vstack([np.cumsum(own, axis=0), shares.to_numpy().sum(axis=0)])
+    edges /= edges.max(initial=1e-300)
     visible = np.diff(edges, axis=0, prepend=0).max(axis=1) > 1e-4
     return [*compress(zip([*colors.values(), OTHERS], edges, strict=True), visible)][::-1]
 

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
+from trailmix.labels import Label
 from trailmix.plot.canvas import Only, chosen, label_rows, panels, picture, room_for, unframe
-from trailmix.plot.colors import INK, MUTED, OTHERS, legend, pixels, state_colors
+from trailmix.plot.colors import INK, MUTED, layers, legend, pixels, state_colors
 from trailmix.plot.lettering import fitted
 from trailmix.results.wording import percent
 from trailmix.results.routines import Routines
@@ -28,6 +29,12 @@ def _time_axis(ax: Axes, times: Sequence[str], n_ticks: int) -> None:
     ax.set_xlim(0, len(times))
 
 
+def _colors(results: Routines) -> dict[Label, str]:
+    if not isinstance(results, Routines):
+        raise TypeError(f"pass Routines(model, days), not a {type(results).__name__}")
+    return state_colors(results)
+
+
 def _titles(results: Routines, which: Sequence[int]) -> list[tuple[str, str]]:
     shares = results.summary["share"]
     return [(results.names[k], f"routine {k}, {percent(shares[k])}") for k in which]
@@ -36,21 +43,17 @@ def _titles(results: Routines, which: Sequence[int]) -> list[tuple[str, str]]:
 @picture
 def routines(results: Routines, only: Only = None) -> Figure:
     """Each routine's states by time of day, stacked. Height is how often it is under way."""
-    colors = state_colors(results)
+    colors = _colors(results)
     which, note = chosen(results.summary["share"], only, "routines")
     keys = legend(colors, len(results.sequences.states))
     figure, axes = panels(
-        _titles(results, which), (3.0, 0.85), 0.1, 0.3, gap=0.35, legend=keys, note=note
+        _titles(results, which), (3.0, 0.85), 0.15, 0.3, gap=0.35, legend=keys, note=note
     )
     for ax, k in zip(axes, which, strict=True):
         profile = results.profile(k)
-        main = profile.reindex([*colors], fill_value=0).to_numpy()
-        layers = np.vstack([main, profile.sum().to_numpy() - main.sum(axis=0)])
-        edges = np.repeat(np.arange(layers.shape[1] + 1), 2)[1:-1]
-        ax.stackplot(
-            edges, np.repeat(layers, 2, axis=1), colors=[*colors.values(), OTHERS], linewidth=0
-        )
-        ax.set(ylim=(0, 1.02 * max(layers.sum(axis=0).max(), 1e-9)), yticks=[])
+        for color, heights in layers(profile, colors):
+            ax.stairs(heights, fill=True, color=color, linewidth=0)
+        ax.set(ylim=(0, 1.02), yticks=[])
         ax.spines["left"].set_visible(False)
         _time_axis(ax, [*profile.columns], 4)
     return figure
@@ -66,7 +69,7 @@ def _day_name(day: "pd.Series[object]") -> str:
 @picture
 def routine(results: Routines, which: int | str, title: bool = True) -> Figure:
     """One routine, by number or name, as place by time of day, above the days that show it most."""
-    colors, k = state_colors(results), results._number(which)
+    colors, k = _colors(results), results._number(which)
     profile = results.profile(k)
     profile = profile[profile.sum(axis=1) >= 0.02 * profile.sum(axis=1).max()].head(_PLACES)
     days = results.top_days.query("routine == @k").head(_DAYS)
@@ -88,7 +91,7 @@ def routine(results: Routines, which: int | str, title: bool = True) -> Figure:
     )
     bottom = figure.add_axes((box.x0, box.y0, box.width, box.height * lower / height))
     bottom.set_title(
-        "Where it shows most; the line marks its steps", loc="left", color=MUTED, pad=4
+        "Where it shows most. It is under way above the black line.", loc="left", color=MUTED, pad=4
     )
 
     tints = np.array([to_rgb(colors.get(state, MUTED)) for state in profile.index]).reshape(
@@ -107,7 +110,7 @@ def routine(results: Routines, which: int | str, title: bool = True) -> Figure:
             extent = (0, len(clock), len(labels) - 0.5, -0.5)
             ax.imshow(image, aspect="auto", interpolation="none", extent=extent)
             ax.hlines(
-                np.arange(len(labels)) + 0.5,
+                np.arange(len(labels) + 1) - 0.5,
                 0,
                 len(clock),
                 "white",
@@ -119,5 +122,5 @@ def routine(results: Routines, which: int | str, title: bool = True) -> Figure:
         ax.tick_params(axis="x", length=2.5)
     for row, day in enumerate(by_day):
         own = day["step"][day["in_routine"]].to_numpy()
-        bottom.hlines(np.full(len(own), row + 0.37), own, own + 1, INK, linewidth=1.2, zorder=3)
+        bottom.hlines(np.full(len(own), row + 0.36), own, own + 1, INK, linewidth=1.2, zorder=3)
     return figure

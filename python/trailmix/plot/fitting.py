@@ -44,6 +44,7 @@ def choice(result: Choice | TopicChoice) -> Figure:
         table = result.table
         figure, (ax,) = _charts([("Held-out score per label", "higher is better")], ["routines"])
         ax.errorbar(table.index, table["score"], table["error"], color=ACCENT, **_DOTS)
+        ax.margins(0.06, 0.1)
         _ring(ax, table.index[table["chosen"]], table["score"][table["chosen"]])
         return figure
     if not isinstance(result, Choice):
@@ -81,6 +82,8 @@ def convergence(result: MarkovMixture | DNTM | Clusters | Routines) -> Figure:
         axes[1].set_ylim(0)
         axes[1].yaxis.set_major_formatter(lambda y, _: f"{100 * y:g}%")
         return figure
+    if not isinstance(model, MarkovMixture):
+        raise TypeError(f"pass a fitted model or its results, not a {type(model).__name__}")
     search = model.search_
     titles = [
         ("The winning run", "objective; " + ("converged" if search.converged else "not converged")),

@@ -1,9 +1,10 @@
 """Everything about one result, in one folder."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from trailmix.files import PathLike
-from trailmix.report.page import write_report
+from trailmix.report.page import require_results, write_report
 from trailmix.report.spreadsheets import write_tables
 from trailmix.report.staging import staged
 from trailmix.results.clusters import Clusters
@@ -20,6 +21,8 @@ def write_results(results: Clusters | Routines, folder: PathLike, title: str | N
 
 
 def fill(draft: Path, results: Clusters | Routines, title: str | None) -> None:
-    write_report(results, draft / "report.html", title)
-    write_tables(results.tables(), draft)
-    results.model.save(draft / "model.npz")
+    with ThreadPoolExecutor(1) as aside:  # DuckDB writes while Python draws
+        writing = aside.submit(write_tables, require_results(results).tables(), draft)
+        write_report(results, draft / "report.html", title)
+        results.model.save(draft / "model.npz")
+        writing.result()

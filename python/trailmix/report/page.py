@@ -20,13 +20,18 @@ _DPI = 150
 _MAX_CARDS = 24
 
 
-def write_report(results: Clusters | Routines, path: PathLike, title: str | None = None) -> None:
-    """Write a self-contained page, with the findings first. A failure leaves the old file."""
+def require_results(results: object) -> Clusters | Routines:
     if not isinstance(results, Clusters | Routines):
         raise TypeError(
             "pass Clusters(model, sequences) or Routines(model, days), "
             f"not a {type(results).__name__}"
         )
+    return results
+
+
+def write_report(results: Clusters | Routines, path: PathLike, title: str | None = None) -> None:
+    """Write a self-contained page, with the findings first. A failure leaves the old file."""
+    require_results(results)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("trailmix.report"),
         autoescape=True,

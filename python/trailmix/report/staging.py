@@ -1,5 +1,6 @@
 """Replacing the files of an earlier run, all of them or none."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ def _swap(new: Path, target: Path, old: Path, listing: str) -> None:
     present = {file.name for file in target.iterdir()}
     earlier = [name for name in (*listed, listing) if name in present and (target / name).is_file()]
     for name in names:
-        if (target / name).exists() and name not in earlier:
+        if os.path.lexists(target / name) and name not in earlier:
             raise FileExistsError(
                 f"{target / name} is not from an earlier run, so it is kept and nothing is "
                 "written; move it, or choose another folder"

@@ -83,14 +83,14 @@ def _words(shares: "pd.Series[float]", states: list[Any], moves: list[Any]) -> t
     if states and (not moves or states[0]["evidence"] > 0.8 * moves[0]["evidence"]):
         states.sort(key=_excess, reverse=True)
         lead = [row for row in states[:2] if _excess(row) > 0.4 * _excess(states[0])]
-        name = " + ".join(str(row["state"]) for row in lead)
+        name = ", ".join(str(row["state"]) for row in lead)
         here, there = (sum(row[key] for row in lead) for key in ("share", "share_elsewhere"))
         clauses.append(
             f"{percent(here)} of events are {' or '.join(str(row['state']) for row in lead)}, "
             f"against {percent(there)} elsewhere"
         )
     else:
-        name = phrase(moves[0]) if moves else " + ".join(map(str, common.index))
+        name = phrase(moves[0]) if moves else ", ".join(map(str, common.index))
         clauses.append(
             f"{percent(common.sum())} of events are {' or '.join(map(str, common.index))}"
         )

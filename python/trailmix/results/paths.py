@@ -1,6 +1,6 @@
 """Clusters step by step: likely journeys, flows between steps, and real members."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +12,7 @@ from trailmix.labels import GAP, Label, code_table
 from trailmix.mixture.cells import FIRST_STATE, START, Indices
 from trailmix.mixture.chains import Chains
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
+from trailmix.sequences import Sequences
 
 OTHER = "<other>"
 _MINOR = 0.1  # of the likeliest start
@@ -64,39 +65,31 @@ def journeys(pairs: Cells, n: int, length: int) -> pd.DataFrame:
     return ranked(cluster, rank, {"journey": [path for path, _ in walks], "probability": chances})
 
 
-def _steps(members: Members, steps: int, states: Sequence[Label]) -> Iterator[Any]:
-    """At each step, the sequences that last so long and their position in [*states, OTHER, gap]."""
-    data = members.sequences
+def _openings(data: Sequences, steps: int, states: Sequence[Label]) -> tuple[Any, Any, Indices]:
+    """Each sequence's first events: their step, position in [*states, OTHER, gap], and offsets."""
     table = code_table(data.states, states)
     table[table == GAP] = len(states)
     table[-1] = len(states) + 1
-    alive, lengths = np.arange(len(data)), data.lengths
-    for step in range(steps):
-        alive = alive[lengths[alive] > step]
-        yield alive, table[data.codes[data.offsets[alive] + step]]
+    lengths = np.minimum(data.lengths, steps)
+    offsets = np.append(0, np.cumsum(lengths))
+    step = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+    return step, table[data.codes[np.repeat(data.offsets[:-1], lengths) + step]], offsets
 
 
 def shares_by_step(members: Members, steps: int, states: Sequence[Label]) -> pd.DataFrame:
-    n = len(states)
-    parts = [
-        sums_by(at, members.mass[alive], n + 2) for alive, at in _steps(members, steps, states)
-    ]
-    counts = np.array(parts)[:, :-1].transpose(2, 0, 1).reshape(-1, n + 1)
+    n, (step, position, offsets) = len(states) + 2, _openings(members.sequences, steps, states)
+    counts = members.tally(step * n + position, offsets, steps * n)
+    shares = ratio(counts, members.sizes).T.reshape(-1, n)[:, :-1]
     index = pd.MultiIndex.from_product(
         [range(len(members.sizes)), range(1, steps + 1)], names=["cluster", "step"]
     )
-    shares = ratio(counts, np.repeat(members.sizes, steps)[:, None])
     return pd.DataFrame(shares, index, pd.Index([*states, OTHER], object, name="state"))
 
 
 def flows(members: Members, steps: int, states: Sequence[Label]) -> pd.DataFrame:
-    n, before, parts = len(states) + 2, np.zeros(len(members.sequences), np.int64), []
-    for step, (alive, at) in enumerate(_steps(members, steps, states)):
-        if step:
-            pairs = sums_by(before[alive] * n + at, members.mass[alive], n * n)
-            parts.append(pairs.reshape(n, n, -1)[:-1, :-1])
-        before[alive] = at
-    shares = ratio(np.array(parts), members.sizes).transpose(3, 0, 1, 2)
+    n, (step, position, offsets) = len(states) + 2, _openings(members.sequences, steps, states)
+    counts = members.tally((step * n + np.roll(position, 1)) * n + position, offsets, steps * n * n)
+    shares = ratio(counts, members.sizes).T.reshape(-1, steps, n, n)[:, 1:, :-1, :-1]
     cluster, step, source, target = at = np.nonzero(shares)
     labels = np.array([*states, OTHER], object)
     columns = {"step": step + 1, "from": labels[source], "to": labels[target], "share": shares[at]}
@@ -104,7 +97,7 @@ def flows(members: Members, steps: int, states: Sequence[Label]) -> pd.DataFrame
 
 
 def _typical(members: Members, cluster: int, n: int) -> list[int]:
-    """Sure members of about the usual length, those closest to the cluster's mix of states first."""
+    """Sure members of about the usual length, closest to the cluster's mix of states first."""
     data, counts = members.sequences, members.state_counts[:, cluster]
     own = np.flatnonzero((members.cluster == cluster) & (data.weights > 0) & (data.lengths > 0))
     if not len(own):
@@ -115,12 +108,16 @@ def _typical(members: Members, cluster: int, n: int) -> list[int]:
     unusual = np.abs(np.log(data.lengths[own] / usual)) + 100 * doubtful
     own = own[np.argsort(unusual, kind="stable")[: max(n, min(_CANDIDATES, len(own) // 3))]]
     roots = np.sqrt(np.append(ratio(counts, counts.sum()), 0))
-    likeness: dict[bytes, tuple[float, int]] = {}
+    found: dict[bytes, tuple[int, float, int]] = {}
     for i in own.tolist():
         codes = data.codes[data.offsets[i] : data.offsets[i + 1]]
         seen, times = np.unique(codes, return_counts=True)
-        likeness.setdefault(codes.tobytes(), (-roots[seen] @ np.sqrt(times / len(codes)), i))
-    return [i for _, i in sorted(likeness.values())[:n]]
+        likeness = roots[seen] @ np.sqrt(times / len(codes))
+        found.setdefault(codes.tobytes(), (int(np.count_nonzero(np.diff(codes))), likeness, i))
+    # Likeness alone would favour the restless, who touch every state.
+    restless = max(2, np.median([moves for moves, _, _ in found.values()]))
+    best = sorted((moves > restless, -likeness, i) for moves, likeness, i in found.values())
+    return [i for _, _, i in best[:n]]
 
 
 def _listing(members: Members, chosen: Sequence[Sequence[int] | Indices]) -> pd.DataFrame:

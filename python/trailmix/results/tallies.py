@@ -123,18 +123,25 @@ class Members:
             )
         self.posteriors = model.predict_proba(sequences)
         self.cluster: Indices = self.posteriors.argmax(axis=1)
-        self.mass: Floats = self.posteriors * sequences.weights[:, None]
-        self.sizes: Floats = sequences.weights @ self.posteriors
+        self.mass: Floats = self.posteriors
+        if (sequences.weights != 1).any():
+            self.mass = self.posteriors * sequences.weights[:, None]
+        self.sizes: Floats = np.einsum("nk->k", self.mass)
         self.one = min(1.0, float(sequences.weights.mean()))  # the weight of one observation
+
+    def tally(self, groups: NDArray[Any], offsets: Indices, n_groups: int) -> Floats:
+        """(groups, K) counts of events; sequence i's are in ``groups[offsets[i]:offsets[i + 1]]``."""
+        shape = (n_groups, len(self.mass))
+        counts: Floats = (
+            sparse.csc_array((np.ones(len(groups)), groups, offsets), shape) @ self.mass
+        )
+        return counts
 
     @cached_property
     def state_counts(self) -> Floats:
         """(states, K) events."""
         data = self.sequences
-        shape = (len(data.states) + 1, len(data))
-        events = sparse.csc_array((np.ones(len(data.codes)), data.codes - GAP, data.offsets), shape)
-        counts: Floats = (events @ self.mass)[1:]
-        return counts
+        return self.tally(data.codes - GAP, data.offsets, len(data.states) + 1)[1:]
 
     def by_user(self) -> tuple[NDArray[Any], Indices, Floats]:
         """The users, their numbers of sequences, and the mean of those sequences' posteriors."""

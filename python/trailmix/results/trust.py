@@ -40,14 +40,15 @@ def single_chain(
 def quality(model: MarkovMixture, sequences: Sequences, cells: Cells) -> "pd.Series[Any]":
     units, threads = model._fitted.units(sequences), model._threads
     own = model._fitted.criteria(units, threads)
-    single = single_chain(model, sequences)._fitted.criteria(units, threads)
-    gain = own.log_likelihood - single.log_likelihood
+    single = single_chain(model, sequences)
+    gain = own.log_likelihood - single.log_likelihood_
+    penalty = single.n_parameters_ * np.log(units.weights.sum())
     figures = {
         "log_likelihood": own.log_likelihood,
-        "single_chain_log_likelihood": single.log_likelihood,
+        "single_chain_log_likelihood": single.log_likelihood_,
         "gain_per_event": gain / cells.counts.sum(),
         "bic": own.bic,
-        "single_chain_bic": single.bic,
+        "single_chain_bic": penalty - 2 * single.log_likelihood_,
         "parameters": own.n_parameters,
         "events": cells.counts.sum(),
         "separation": own.separation,

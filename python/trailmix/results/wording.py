@@ -8,6 +8,8 @@ _WIDTH = 100
 
 
 def percent(share: float) -> str:
+    if 0 < share < 0.0005:
+        return "<0.1%"
     return f"{share:.1%}" if 0 < share < 0.0095 or 0.995 <= share < 0.9995 else f"{share:.0%}"
 
 
