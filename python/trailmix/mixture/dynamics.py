@@ -86,8 +86,10 @@ class Flow:
             power = (np.eye(self.n_rows) + np.maximum(step(np.eye(self.n_rows)), 0)) / 2
             for _ in range(_DOUBLINGS):
                 power[power < 1e-100] = 0  # products that underflow are slow
-                power = power @ power
+                before, power = power, power @ power
                 power /= power.sum(axis=0)
+                if np.allclose(power, before, rtol=1e-12, atol=0):
+                    break
             limit = power @ first
         else:
             # The limit is first - y, where y = (I - T) z is the part that dies out. A Krylov
