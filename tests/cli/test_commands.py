@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from planted_results import check_ins, weeks
 
 import trailmix as tm
+from planted_results import check_ins, weeks
 from trailmix.cli import main
 
 WEEKS = "log.csv --user user --time time --state category --period week"

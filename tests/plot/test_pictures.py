@@ -10,9 +10,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
-from planted_results import HOSTILE, clusters, days, fit, hostile, routines, weeks
 
 import trailmix as tm
+from planted_results import HOSTILE, clusters, days, fit, hostile, routines, weeks
 from trailmix.plot.colors import PALETTE
 
 OF_CLUSTERS = ["initial", "transitions", "journeys", "members", "shares"]

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from planted_results import fit, hostile, weeks
 
 import trailmix as tm
+from planted_results import fit, hostile, weeks
 from trailmix.report.spreadsheets import write_tables
 from trailmix.report.staging import staged
 

@@ -6,9 +6,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from planted_results import HOSTILE, clusters, days, fit, hostile, routines, weeks
 
 import trailmix as tm
+from planted_results import HOSTILE, clusters, days, fit, hostile, routines, weeks
 
 # Frames give exact widths. Without the page's own policy, only escaping stands between a label
 # and a script.

@@ -1,8 +1,8 @@
 import pytest
 from numpy.testing import assert_allclose
-from planted_results import clusters, fit, weeks
 
 import trailmix as tm
+from planted_results import clusters, fit, weeks
 
 
 def test_clusters_are_matched_whatever_their_order_and_their_states_order():
@@ -29,7 +29,9 @@ def test_a_cluster_with_no_partner_has_its_own_group():
 
 
 def test_models_of_other_orders_can_be_compared():
-    table = tm.compare({"plain": clusters(), "rich": fit(weeks(), order=2, end_state=True)})
+    table = tm.compare(
+        {"plain": clusters(), "rich": fit(weeks(), order=2, end_state=True, by="user")}
+    )
     assert (table["rich", "similarity"] > 0.95).all()
 
 

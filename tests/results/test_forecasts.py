@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from planted_results import clusters, fit, weeks
 
 import trailmix as tm
+from planted_results import clusters, fit, weeks
 from trailmix.results import forecasts
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from planted_results import clusters, fit, weeks
 
 import trailmix as tm
+from planted_results import clusters, fit, weeks
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +33,8 @@ def test_clusters_of_noise_are_flagged(noise):
 
 
 def test_rows_with_no_data_are_flagged():
-    found = fit(tm.Sequences([list("abababx")] * 30 + [list("cdcdcd")] * 20), 2)
-    assert found.empty_rows.to_numpy().tolist() == [[0, 0, 1, 1, 1], [1, 1, 0, 0, 1]]
+    found = fit(tm.Sequences([list("abababx")] * 30 + [list("acacac")] * 20), 2)
+    assert found.empty_rows.to_numpy().tolist() == [[0, 0, 1, 1], [0, 1, 0, 1]]
     assert any("never left" in note for note in found.cautions)
 
 
@@ -50,7 +50,7 @@ def test_clusters_that_differ_only_in_length_are_flagged():
 
 def test_a_cluster_of_one_user_is_flagged():
     users = [*range(40), *[99] * 20]
-    found = fit(tm.Sequences([list("abab")] * 40 + [list("cdcd")] * 20, users=users), 2)
+    found = fit(tm.Sequences([list("ab") * 9] * 40 + [list("ac") * 9] * 20, users=users), 2)
     assert "One user makes 100% of the events in cluster 1." in found.cautions
 
 
@@ -67,7 +67,7 @@ def test_the_bootstrap_resamples_whole_users():
 
 
 def test_the_bootstrap_matches_clusters_of_equal_size_and_is_seeded():
-    found = fit(tm.Sequences([list("abababab"), list("cdcdcdcd")] * 40), 2)
+    found = fit(tm.Sequences([list("abababab"), list("acacacac")] * 40), 2)
     first, second = (found.bootstrap(12, random_state=1) for _ in range(2))
     assert first.unit == "sequences"
     assert (first.clusters["stability"] == 1).all()

@@ -29,10 +29,11 @@ _EDGE = 0.12
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False, "text.usetex": False, "font.family": FONT, "font.size": SIZE,
     "text.color": INK, "axes.labelcolor": MUTED, "axes.edgecolor": "#999999", "axes.grid": False,
-    "axes.titlesize": SIZE, "axes.labelsize": SIZE, "axes.linewidth": 0.6, "axes.facecolor": "white",
+    "axes.titlesize": SIZE, "axes.labelsize": SIZE, "axes.linewidth": 0.6,
     "axes.spines.top": False, "axes.spines.right": False, "axes.formatter.useoffset": False,
     "axes.formatter.use_mathtext": False, "legend.fontsize": SIZE, "legend.frameon": False,
     "figure.autolayout": False, "figure.constrained_layout.use": False, "figure.facecolor": "white",
+    "axes.facecolor": "white",
     **{
         f"{axis}tick.{name}": value
         for axis in "xy"
@@ -142,9 +143,9 @@ def panels(
     if keys:
         box = figure.legend(
             [Patch(color=color, linewidth=0) for _, color in legend], [" "] * len(keys),
-            loc="lower left", borderpad=0, bbox_to_anchor=(_EDGE / across, (_EDGE + LINE * len(notes)) / down),
+            loc="lower left", bbox_to_anchor=(_EDGE / across, (_EDGE + LINE * len(notes)) / down),
             ncols=ceil(len(keys) / key_rows), handlelength=1, handleheight=1, handletextpad=0.5,
-            columnspacing=1.4, labelspacing=0.35, borderaxespad=0,
+            columnspacing=1.4, labelspacing=0.35, borderaxespad=0, borderpad=0,
         )  # fmt: skip
         for text, key in zip(box.get_texts(), keys, strict=True):
             text.set_text(key)  # given directly, a label that starts with "_" would be dropped

@@ -1,6 +1,7 @@
 """A mixture's parameters."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -76,7 +77,11 @@ def transitions(
     figure, axes = panels([*titles.values()], size, room, below, right=0.75, note=note.strip())
     top = min(1.0, np.ceil(10 * max(chances.filled(0).max(), 0.01)) / 10)
     norm, shades = PowerNorm(0.5, 0, top), mpl.colormaps["Blues"].with_extremes(bad=OTHERS)
-    slant = {"rotation": 45 if numbered else 90, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {
+        "rotation": 45 if numbered else 90,
+        "ha": "right",
+        "rotation_mode": "anchor",
+    }
     for ax, matrix in zip(axes, chances, strict=True):
         image = ax.imshow(matrix, shades, norm, aspect="auto", interpolation="none")
         ax.set_xticks(range(len(labels)), labels, va="center", **slant)

@@ -16,8 +16,9 @@ from trailmix.results.routines import Routines
 # From the palettes of Okabe and Ito and of Paul Tol, then each next colour as far as possible from
 # those before it under normal vision and each of the three dichromacies.
 PALETTE = (
-    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#f0e442", "#882255",
-    "#aaee88", "#553311", "#8899ff", "#aa9955", "#ffbbaa", "#556644", "#663377", "#00eeff", "#995522",
+    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#f0e442",
+    "#882255", "#aaee88", "#553311", "#8899ff", "#aa9955", "#ffbbaa", "#556644", "#663377",
+    "#00eeff", "#995522",
 )  # fmt: skip
 OTHERS = "#d9d9d9"
 ACCENT, INK, MUTED = PALETTE[0], "#222222", "#666666"
@@ -62,4 +63,4 @@ def pixels(rows: Iterable[Iterable[Any]], width: int, colors: Mapping[Label, str
     code_of: dict[Any, int] = {None: 0} | {state: i + 2 for i, state in enumerate(colors)}
     coded = [[code_of.get(state, 1) for state in row][:width] for row in rows]
     padded = np.array([row + [0] * (width - len(row)) for row in coded], int).reshape(-1, width)
-    return np.array([*map(to_rgb, ["white", OTHERS, *colors.values()])])[padded]
+    return np.take([*map(to_rgb, ["white", OTHERS, *colors.values()])], padded, axis=0)

@@ -1,6 +1,7 @@
 """Routines by time of day."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ from trailmix.labels import Label
 from trailmix.plot.canvas import Only, chosen, label_rows, panels, picture, room_for, unframe
 from trailmix.plot.colors import INK, MUTED, layers, legend, pixels, state_colors
 from trailmix.plot.lettering import fitted
-from trailmix.results.wording import percent
 from trailmix.results.routines import Routines
+from trailmix.results.wording import percent
 
 _PLACES = 8
 _DAYS = 10
@@ -25,7 +26,7 @@ def _time_axis(ax: Axes, times: Sequence[str], n_ticks: int) -> None:
     """Step i spans from i to i + 1."""
     ticks = np.arange(0, len(times), -(-len(times) // n_ticks))
     clock = ":" in times[0]
-    ax.set_xticks(ticks + (0 if clock else 0.5), [times[i] for i in ticks])
+    ax.set_xticks(ticks + (0 if clock else 0.5), [times[i] for i in ticks.tolist()])
     ax.set_xlim(0, len(times))
 
 
@@ -59,7 +60,7 @@ def routines(results: Routines, only: Only = None) -> Figure:
     return figure
 
 
-def _day_name(day: "pd.Series[object]") -> str:
+def _day_name(day: "pd.Series[Any]") -> str:
     parts = [fitted(day["user"], 1.1)] if "user" in day else []
     if isinstance(date := day.get("date"), pd.Timestamp):
         parts.append(f"{date:%a %Y-%m-%d}")

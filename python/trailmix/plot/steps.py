@@ -14,7 +14,6 @@ from trailmix.labels import Label
 from trailmix.plot.canvas import Only, cluster_titles, panels, picture, unframe
 from trailmix.plot.colors import OTHERS, legend, pixels, state_colors
 from trailmix.results.clusters import MAX_STEPS, Clusters
-from trailmix.results.paths import OTHER
 
 _NODE = 0.09  # half a node's width, in steps
 _SPACE = 0.015  # between nodes
@@ -75,7 +74,7 @@ def journeys(clusters: Clusters, only: Only = None, steps: int = 4) -> Figure:
     nodes, keys = clusters.shares_by_step(steps), legend(colors, len(clusters.states))
     size = (max(2.2, 0.45 * steps), 2.2)
     figure, axes = panels([*titles.values()], size, 0, 0.45, gap=0.3, legend=keys, note=note)
-    tints = colors | {OTHER: OTHERS}
+    tints = colors | {nodes.columns[-1]: OTHERS}
     height = max(
         _alluvial(ax, nodes.xs(k), flows[flows.index == k], tints)  # type: ignore[arg-type]
         for ax, k in zip(axes, titles, strict=True)
@@ -114,10 +113,11 @@ def members(
 
 @picture
 def shares(clusters: Clusters, only: Only = None, steps: int | None = None) -> Figure:
-    """The states at each step, as shares of the cluster's sequences. White has ended, or is a gap."""
+    """The states at each step, as shares of the cluster's sequences. White is over, or a gap."""
     titles, note = cluster_titles(clusters, only)
     colors, steps = state_colors(clusters), _steps(clusters, steps)
-    table = clusters.shares_by_step(steps)[[*colors, OTHER]]
+    table = clusters.shares_by_step(steps)
+    table = table[[*colors, table.columns[-1]]]
     if (table.sum(axis=1) < 0.99).any():
         note += "White stands for sequences that have ended, and for gaps."
     keys = legend(colors, len(clusters.states))

@@ -70,7 +70,7 @@ def _percent(share: float) -> str:
 
 
 def _number(value: float, decimals: int = 0) -> str:
-    text = f"{value:.1e}" if 1e12 < abs(value) else f"{value:,.{decimals}f}"
+    text = f"{value:.1e}" if abs(value) > 1e12 else f"{value:,.{decimals}f}"
     return "\N{EN DASH}" if pd.isna(value) else text.replace("-", "\N{MINUS SIGN}")
 
 

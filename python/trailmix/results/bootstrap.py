@@ -70,7 +70,7 @@ def bootstrap(
         for i in range(n):
             weights = draw()
             drawn = data._with(weights=weights)[weights > 0]
-            again = MarkovMixture(**params | {"random_state": seed_from(rng)})
+            again = MarkovMixture(**params).set_params(random_state=seed_from(rng))
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 after = again.fit(drawn).predict_proba(drawn)  # a lost cluster scores 0 below
             partner, jaccard[i] = _matched(members.cluster[weights > 0], after, drawn.weights)

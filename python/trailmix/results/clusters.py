@@ -59,7 +59,10 @@ class Clusters:
 
     @cached_property
     def _words(self) -> tuple[list[str], list[str]]:
-        return contrast.suggest(self.state_shares, self.distinctive_states(6), self.distinctive(1))
+        empty = self._members.state_counts.sum(axis=0) < self._members.one / 10
+        return contrast.suggest(
+            self.state_shares, self.distinctive_states(6), self.distinctive(1), empty
+        )
 
     @property
     def names(self) -> list[str]:
@@ -226,7 +229,9 @@ class Clusters:
         chain = np.tile(self._index == cluster, (len(sources), 1)).astype(float)
         rows = chains.core.next_states(symbols[: len(sources)], chain, 1)[:, symbols - FIRST_STATE]
         return pd.DataFrame(
-            rows, pd.Index(sources, object, name="from"), pd.Index(targets, object, name="to")
+            rows,
+            pd.Index(sources, dtype=object, name="from"),
+            pd.Index(targets, dtype=object, name="to"),
         )
 
     def top_transitions(self, n: int = 5, by: str = "count") -> pd.DataFrame:
@@ -288,7 +293,7 @@ class Clusters:
         return self.model.coefficient_table(self.sequences)
 
     def bootstrap(self, n: int = 100, random_state: RandomState = None) -> "Bootstrap":
-        """Refit on resampled users, or sequences. The result stays as ``resampled``, for reports."""
+        """Refit on resampled users, or sequences. The result is kept as ``resampled``."""
         from trailmix.results.bootstrap import bootstrap
 
         n = whole_number("n", n, 2)
@@ -314,7 +319,7 @@ class Clusters:
         return self._cells.first_order()
 
     def _by_state(self, values: Floats) -> pd.DataFrame:
-        columns = pd.Index(self.states, object, name="state")
+        columns = pd.Index(self.states, dtype=object, name="state")
         return pd.DataFrame(values[:, : len(columns)], self._index, columns)
 
 

@@ -13,6 +13,7 @@ from trailmix.results.tallies import Cells, Members, largest, ranked, ratio
 from trailmix.results.wording import ARROW, percent
 
 _CLEAR = 3.0  # the evidence below which a difference is not worth a word
+_EMPTY = ("Empty", "No event belongs here.")
 
 
 def _contrast(counts: Floats, totals: Floats, n: int, one: float) -> tuple[Any, pd.DataFrame]:
@@ -76,8 +77,6 @@ def _words(shares: "pd.Series[float]", states: list[Any], moves: list[Any]) -> t
     states = [row for row in states if row["evidence"] > _CLEAR]
     moves = [row for row in moves if row["evidence"] > _CLEAR]
     common = shares[shares > 0].nlargest(2)
-    if common.empty:
-        return "Empty", "No sequence belongs here."
     clauses = []
     # States name a cluster where they tell it apart about as well as their order does.
     if states and (not moves or states[0]["evidence"] > 0.8 * moves[0]["evidence"]):
@@ -102,11 +101,12 @@ def _words(shares: "pd.Series[float]", states: list[Any], moves: list[Any]) -> t
 
 
 def suggest(
-    shares: pd.DataFrame, states: pd.DataFrame, moves: pd.DataFrame
+    shares: pd.DataFrame, states: pd.DataFrame, moves: pd.DataFrame, empty: Any
 ) -> tuple[list[str], list[str]]:
     """A distinct name and a sentence for each cluster."""
     words = [
-        _words(shares.iloc[k], rows_of(states, k), rows_of(moves, k)) for k in range(len(shares))
+        _EMPTY if empty[k] else _words(shares.iloc[k], rows_of(states, k), rows_of(moves, k))
+        for k in range(len(shares))
     ]
     seen: Counter[str] = Counter()
     names = []

@@ -63,7 +63,7 @@ def likely_states(
     model: MarkovMixture, prefixes: Sequences, steps: int, top: int, history: Sequences | None
 ) -> pd.DataFrame:
     """For each prefix, the ``top`` states of ``model.forecast`` and their probabilities."""
-    states = pd.Index(model.states_, object)
+    states = pd.Index(model.states_, dtype=object)
     top, size = min(whole_number("top", top, 1), len(states)), _BATCH // len(states) + 1
     codes, chances = np.empty((top, len(prefixes)), np.int64), np.empty((top, len(prefixes)))
     for first in range(0, len(prefixes), size):

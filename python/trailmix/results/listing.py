@@ -22,7 +22,7 @@ def headline(clusters: "Clusters") -> str:
 
 def verdict(clusters: "Clusters") -> str:
     figures = clusters.quality
-    if len(clusters.sizes) == 1:
+    if pd.isna(figures["separation"]):  # one cluster holds everything
         return f"The log-likelihood is {figures['log_likelihood']:,.1f}."
     gain, whose = (
         figures["gain_per_event"],

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from trailmix.labels import GAP, Label, code_table
 from trailmix.mixture.cells import FIRST_STATE, START, Indices
 from trailmix.mixture.chains import Chains
-from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
+from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by, tally
 from trailmix.sequences import Sequences
 
-OTHER = "<other>"
 _MINOR = 0.1  # of the likeliest start
 _RARE = 0.02  # of the moves out of a state
 _CANDIDATES = 100
@@ -65,8 +64,15 @@ def journeys(pairs: Cells, n: int, length: int) -> pd.DataFrame:
     return ranked(cluster, rank, {"journey": [path for path, _ in walks], "probability": chances})
 
 
+def _with_other(states: Sequence[Label]) -> list[Label]:
+    other = "<other>"
+    while other in states:
+        other += "_"
+    return [*states, other]
+
+
 def _openings(data: Sequences, steps: int, states: Sequence[Label]) -> tuple[Any, Any, Indices]:
-    """Each sequence's first events: their step, position in [*states, OTHER, gap], and offsets."""
+    """Each sequence's first events: their step, position in [*states, other, gap], and offsets."""
     table = code_table(data.states, states)
     table[table == GAP] = len(states)
     table[-1] = len(states) + 1
@@ -78,20 +84,22 @@ def _openings(data: Sequences, steps: int, states: Sequence[Label]) -> tuple[Any
 
 def shares_by_step(members: Members, steps: int, states: Sequence[Label]) -> pd.DataFrame:
     n, (step, position, offsets) = len(states) + 2, _openings(members.sequences, steps, states)
-    counts = members.tally(step * n + position, offsets, steps * n)
+    counts = tally(step * n + position, offsets, members.mass, steps * n)
     shares = ratio(counts, members.sizes).T.reshape(-1, n)[:, :-1]
     index = pd.MultiIndex.from_product(
         [range(len(members.sizes)), range(1, steps + 1)], names=["cluster", "step"]
     )
-    return pd.DataFrame(shares, index, pd.Index([*states, OTHER], object, name="state"))
+    return pd.DataFrame(shares, index, pd.Index(_with_other(states), dtype=object, name="state"))
 
 
 def flows(members: Members, steps: int, states: Sequence[Label]) -> pd.DataFrame:
     n, (step, position, offsets) = len(states) + 2, _openings(members.sequences, steps, states)
-    counts = members.tally((step * n + np.roll(position, 1)) * n + position, offsets, steps * n * n)
+    counts = tally(
+        (step * n + np.roll(position, 1)) * n + position, offsets, members.mass, steps * n * n
+    )
     shares = ratio(counts, members.sizes).T.reshape(-1, steps, n, n)[:, 1:, :-1, :-1]
     cluster, step, source, target = at = np.nonzero(shares)
-    labels = np.array([*states, OTHER], object)
+    labels = np.array(_with_other(states), object)
     columns = {"step": step + 1, "from": labels[source], "to": labels[target], "share": shares[at]}
     return pd.DataFrame(columns, pd.Index(cluster, name="cluster"))
 

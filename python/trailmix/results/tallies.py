@@ -24,11 +24,15 @@ def ratio(top: Any, bottom: Any) -> Floats:
     return quotient
 
 
+def tally(groups: NDArray[Any], offsets: NDArray[Any], values: Floats, n_groups: int) -> Floats:
+    """Row i of ``values`` is added to each of ``groups[offsets[i]:offsets[i + 1]]``."""
+    events = sparse.csc_array((np.ones(len(groups)), groups, offsets), (n_groups, len(values)))
+    return np.asarray(events @ values)
+
+
 def sums_by(group: NDArray[np.integer[Any]], values: Floats, n_groups: int) -> Floats:
     """The rows of ``values``, added up by group."""
-    n = len(group)
-    sums: Floats = sparse.csc_array((np.ones(n), group, np.arange(n + 1)), (n_groups, n)) @ values
-    return sums
+    return tally(group, np.arange(len(group) + 1), values, n_groups)
 
 
 def largest(scores: Floats, n: int) -> tuple[Indices, Indices, Indices]:
@@ -129,19 +133,11 @@ class Members:
         self.sizes: Floats = np.einsum("nk->k", self.mass)
         self.one = min(1.0, float(sequences.weights.mean()))  # the weight of one observation
 
-    def tally(self, groups: NDArray[Any], offsets: Indices, n_groups: int) -> Floats:
-        """(groups, K) counts of events; sequence i's are in ``groups[offsets[i]:offsets[i + 1]]``."""
-        shape = (n_groups, len(self.mass))
-        counts: Floats = (
-            sparse.csc_array((np.ones(len(groups)), groups, offsets), shape) @ self.mass
-        )
-        return counts
-
     @cached_property
     def state_counts(self) -> Floats:
         """(states, K) events."""
         data = self.sequences
-        return self.tally(data.codes - GAP, data.offsets, len(data.states) + 1)[1:]
+        return tally(data.codes - GAP, data.offsets, self.mass, len(data.states) + 1)[1:]
 
     def by_user(self) -> tuple[NDArray[Any], Indices, Floats]:
         """The users, their numbers of sequences, and the mean of those sequences' posteriors."""

@@ -8,8 +8,8 @@ import pandas as pd
 
 from trailmix.mixture import END, MarkovMixture
 from trailmix.mixture.cells import Floats
-from trailmix.results.wording import percent
 from trailmix.results.tallies import Cells, Members, in_alphabet, ratio, sums_by
+from trailmix.results.wording import percent
 from trailmix.sequences import Sequences
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def cautions(clusters: "Clusters") -> list[str]:
     if len(sparse := table.index[table["empty_rows"] > 0]):
         notes.append(
             f"Some states are never left in {_which(sparse)} (up to {table['empty_rows'].max():,} "
-            f"of {len(clusters.states):,}), so those rows of transitions rest on no data of their own."
+            f"of {len(clusters.states):,}), so those rows of transitions rest on no data."
         )
     if clusters.resampled is not None:
         stability = clusters.resampled.clusters["stability"]

@@ -80,7 +80,7 @@ def check_ins(
     log = {
         "user": people[user],
         "time": FIRST_DAY + (minutes % (n_weeks * _WEEK_MINUTES) * 60).astype("timedelta64[s]"),
-        "category": pd.array(model.states_, "string")[codes],
+        "category": pd.array([*map(str, model.states_)], "string")[codes],
     }
     truth = {"user": people, "kind": pd.Categorical.from_codes(kind, pd.Index([*_KINDS]))}
     return CheckIns(pd.DataFrame(log), pd.DataFrame(truth), model)
