@@ -9,19 +9,27 @@
 
 namespace trailmix::mixture {
 
+double score_unit(const Model& model, const Counts& counts, Index slot, const Table& logs,
+                  std::vector<double>& scores) {
+  std::copy_n(&logs[model.sizes_at()], model.n_clusters, scores.begin());
+  double n_events = 0;
+  counts.rows().for_each_entry(slot, [&](Code cell, double count) {
+    if (cell >= model.n_cells()) return;
+    const double* line = &logs[cell * model.stride()];
+    for (int k = 0; k < model.n_clusters; ++k) scores[k] += count * line[k];
+    n_events += count;
+  });
+  return n_events;
+}
+
 Assigned assign(const Model& model, const Counts& counts, const Table& logs, int n_threads) {
   const Index n = counts.n_units();
-  const Index stride = model.stride();
   std::vector<Code> clusters(n);
   std::vector<double> certainties(n);
   parallel_ranges(n, 2048, n_threads, [&](Index begin, Index end) {
     std::vector<double> scores(model.n_clusters);
     for (Index slot = begin; slot < end; ++slot) {
-      std::copy_n(&logs[model.sizes_at()], model.n_clusters, scores.begin());
-      counts.rows().for_each_entry(slot, [&](Code line, double count) {
-        if (line >= model.n_cells()) return;
-        for (int k = 0; k < model.n_clusters; ++k) scores[k] += count * logs[line * stride + k];
-      });
+      score_unit(model, counts, slot, logs, scores);
       const auto best = std::ranges::max_element(scores);
       clusters[slot] = static_cast<Code>(best - scores.begin());
       double odds = 0;

@@ -8,12 +8,17 @@
 
 namespace trailmix::mixture {
 
+// Fills `scores` with a unit's log joint probability with each cluster, leaving covariates aside.
+// Returns its number of events.
+double score_unit(const Model& model, const Counts& counts, Index slot, const Table& logs,
+                  std::vector<double>& scores);
+
 struct Assigned {
   std::vector<Code> clusters;  // by slot
   double certainty;            // the mean posterior of the chosen cluster
 };
 
-// Each unit's most probable cluster under a table of logs, leaving covariates aside.
+// Each unit's most probable cluster under a table of logs.
 Assigned assign(const Model& model, const Counts& counts, const Table& logs, int n_threads);
 
 class Annealer {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "runtime/parallel.hpp"
@@ -146,22 +147,35 @@ double Counts::expect_at_once(Pass pass, double* sums, int n_clusters, Scratch& 
 }
 
 Counts Counts::sample(double share, Code n_lines, Random random, int n_threads) const {
-  // A unit is kept with probability min(1, rate * weight): heavy units are all there, exactly.
-  const auto kept_at = [&](double rate) {
-    double kept = 0;
-    for (const double weight : weights_) kept += std::min(1.0, rate * weight);
-    return kept;
+  // A unit is kept with probability min(1, rate * worth), so heavy and long ones are all there.
+  // For the least variance at a given cost, worth is its sway on the likelihood over its cost's
+  // root. Sway grows faster than the root of its length and slower than its length.
+  std::vector<double> worths(n_units_), costs(n_units_, kSoftmaxCost);
+  parallel_ranges(n_units_, kTileUnits, n_threads, [&](Index slot, Index end) {
+    for (; slot < end; ++slot) {
+      double n_events = 1;
+      by_unit_.for_each_entry(slot, [&](Code line, double n) {
+        n_events += line < n_lines ? n : 0;
+        ++costs[slot];
+      });
+      worths[slot] = weights_[slot] * std::pow(n_events, 0.75) / std::sqrt(costs[slot]);
+    }
+  });
+  const auto cost_at = [&](double rate) {
+    double cost = 0;
+    for (Index i = 0; i < n_units_; ++i) cost += std::min(1.0, rate * worths[i]) * costs[i];
+    return cost;
   };
-  const double wanted = share * static_cast<double>(n_units_);
-  double rate = wanted / std::accumulate(weights_.begin(), weights_.end(), 0.0);
-  for (int refinement = 0; refinement < 4; ++refinement) rate *= wanted / kept_at(rate);
+  const double wanted = share * static_cast<double>(by_unit_.cost());
+  double rate = wanted / std::inner_product(worths.begin(), worths.end(), costs.begin(), 0.0);
+  for (int refinement = 0; refinement < 6; ++refinement) rate *= wanted / cost_at(rate);
 
   // Systematic sampling along the slots, which also stratifies by length.
   std::vector<Index> slots;
   std::vector<double> weights;
   double due = random.uniform();
   for (Index slot = 0; slot < n_units_; ++slot) {
-    const double chance = std::min(1.0, rate * weights_[slot]);
+    const double chance = std::min(1.0, rate * worths[slot]);
     due += chance;
     if (due < 1) continue;
     due -= 1;

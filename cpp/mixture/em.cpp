@@ -12,7 +12,7 @@ namespace {
 constexpr Index kPieceSize = 1 << 15;  // doubles of a table in one task
 
 // A run is given up when this many more cycles at its present pace would not reach its rival.
-double kPatience = getenv("PAT") ? atof(getenv("PAT")) : 20;
+constexpr double kPatience = 10;
 
 }  // namespace
 

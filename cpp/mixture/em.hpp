@@ -32,6 +32,9 @@ struct Model {
 // A point in parameter space, held as the expected counts whose M-step it is. Counts, unlike
 // probabilities, can be split and merged, and their roots are the natural scale for extrapolation.
 struct Fit {
+  Fit() = default;
+  explicit Fit(Table start) : counts(std::move(start)) {}
+
   Table counts;
   Table coefficients;         // of the logit; empty at a new start
   double objective = kWorst;  // the log-likelihood plus the log prior, which is at most 0

@@ -4,17 +4,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "mixture/anneal.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::mixture {
 namespace {
 
-double env(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
-double kTrace = env("TRACE", 1e-3);
-double kNoise = env("NOISE", 1);
-double kDrop = env("DROP", 0.5);
-double kSplit = env("SPLIT", 1);
-double kSeed = env("SEED", 0);
+constexpr double kTrace = 1e-3;
 
 // Draws an index with probability proportional to its odds.
 int draw(const std::vector<double>& odds, Random& random) {
@@ -46,7 +42,7 @@ Moves::Moves(const Model& model, const Counts& counts, int n_threads)
 // Noise in each cell adds up along a sequence. This much leaves the first posteriors from soft to
 // fairly hard, so that the data, and not the noise, decides the clusters.
 double Moves::noise(Random& random) const {
-  return kNoise * std::exp(2 * random.uniform()) / std::sqrt(1 + mean_length_);
+  return std::exp(2 * random.uniform()) / std::sqrt(1 + mean_length_);
 }
 
 // Calls visit(the cell's line, its pooled count, a random stream).
@@ -82,34 +78,38 @@ Fit Moves::loosened(Table counts, int n_threads) const {
   });
   // Covariates start with no effect.
   std::fill(&counts[model_.n_cells() * model_.stride()], sizes, 0.0);
-  Fit fit;
-  fit.counts = std::move(counts);
-  return fit;
+  return Fit(std::move(counts));
+}
+
+Fit Moves::shake(const Fit& from, Random& random, int n_threads) const {
+  Table counts = from.counts;
+  const double* sizes = &counts[model_.sizes_at()];
+  const double blur = 0.5 * random.uniform() / pooled_.back();
+  const double scale = 2 * noise(random);
+  for_each_cell(counts, random.bits(), n_threads, [&](double* line, double all, Random& own) {
+    for (int k = 0; k < model_.n_clusters; ++k) {
+      line[k] = (line[k] + blur * all * sizes[k]) * 2 * noisy_share(scale, own);
+    }
+  });
+  return loosened(std::move(counts), n_threads);
+}
+
+// Empty clusters go first. Size is otherwise no guide: good fits often have a tiny cluster.
+int Moves::choose_dropped(const double* sizes, Random& random) const {
+  std::vector<double> odds(model_.n_clusters);
+  for (int k = 0; k < model_.n_clusters; ++k) {
+    odds[k] = sizes[k] < 1e-7 * pooled_.back() ? 1e6 : 1;
+  }
+  return draw(odds, random);
 }
 
 Fit Moves::reseat(const Fit& from, Random& random, int n_threads) const {
-  const int n = model_.n_clusters;
   Table counts = from.counts;
   double* sizes = &counts[model_.sizes_at()];
-  std::vector<double> odds(n);
-  for (int k = 0; k < n; ++k) odds[k] = std::pow(sizes[k] / pooled_.back() + 1e-12, -kDrop);
-  const int dropped = draw(odds, random);
-  for (int k = 0; k < n; ++k) odds[k] = k == dropped ? 0 : std::pow(sizes[k], kSplit);
+  const int dropped = choose_dropped(sizes, random);
+  std::vector<double> odds(sizes, sizes + model_.n_clusters);
+  odds[dropped] = 0;
   const int split = draw(odds, random);
-
-  if (random.uniform() < kSeed) {
-    const double part = std::exp(-1 - 3 * random.uniform());
-    const double own = 0.2 + 0.6 * random.uniform();
-    for_each_cell(counts, 0, n_threads, [&](double* line, double all, Random&) {
-      line[dropped] = all * part * (1 - own) / n;
-    });
-    sizes[dropped] = part * pooled_.back() / n;
-    const Index slot = random.below(counts_.n_units());
-    counts_.rows().for_each_entry(slot, [&](Code line, double c) {
-      counts[line * model_.stride() + dropped] += c * own * sizes[dropped];
-    });
-    return loosened(std::move(counts), n_threads);
-  }
   const double scale = noise(random);
   for_each_cell(counts, random.bits(), n_threads, [&](double* line, double /*all*/, Random& own) {
     const double whole = line[split];
@@ -117,6 +117,33 @@ Fit Moves::reseat(const Fit& from, Random& random, int n_threads) const {
     line[split] = whole - line[dropped];
   });
   sizes[dropped] = sizes[split] = sizes[split] / 2;
+  return loosened(std::move(counts), n_threads);
+}
+
+Fit Moves::reseed(const Fit& from, const Table& logs, Random& random, int n_threads) const {
+  // The worst fitted of a few units, from one to some dozens, by its loss for each event.
+  Index chosen = 0;
+  double worst = kWorst;
+  std::vector<double> scores(model_.n_clusters);
+  for (auto draws = static_cast<int>(std::exp(4 * random.uniform())); draws > 0; --draws) {
+    const Index slot = random.below(counts_.n_units());
+    const double n_events = score_unit(model_, counts_, slot, logs, scores);
+    const double loss = -std::ranges::max(scores) / (n_events + mean_length_);
+    if (loss > worst) std::tie(chosen, worst) = std::pair(slot, loss);
+  }
+
+  Table counts = from.counts;
+  double* sizes = &counts[model_.sizes_at()];
+  const int dropped = choose_dropped(sizes, random);
+  const double share = std::exp(-1 - 3 * random.uniform()) / model_.n_clusters;
+  const double own = 0.2 + 0.6 * random.uniform();
+  for_each_cell(counts, 0, n_threads, [&](double* line, double all, Random& /*unused*/) {
+    line[dropped] = (1 - own) * share * all;
+  });
+  sizes[dropped] = share * pooled_.back();
+  counts_.rows().for_each_entry(chosen, [&](Code line, double count) {
+    counts[line * model_.stride() + dropped] += own * sizes[dropped] * count;
+  });
   return loosened(std::move(counts), n_threads);
 }
 

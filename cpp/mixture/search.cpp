@@ -1,208 +1,161 @@
 #include "mixture/search.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "mixture/anneal.hpp"
 #include "mixture/moves.hpp"
-#include "runtime/parallel.hpp"
 
 namespace trailmix::mixture {
 namespace {
 
-double env(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
-
 // Effort is counted in passes and not in seconds, so that a seed gives one answer on any machine.
-// These are for each start asked for.
-const double kMostPasses = env("MOST", 800);
-const double kLeastPasses = env("LEAST", 12);
-const double kWork = env("WORK", 1.2e8);  // in the units of SparseRows::cost
-const double kStale = env("STALE", 1);
+// These are for each start asked for; work is in the units of SparseRows::cost.
+constexpr double kMostPasses = 1400;
+constexpr double kLeastPasses = 12;
+constexpr double kExploringWork = 4e8;
+constexpr double kRefiningWork = 1.4e8;  // where a sample has been explored
+constexpr double kFailures = 4;          // in a row, for each cluster, that end the search
 
-const double kTrialTolerance = env("TTOL", 1e-6);
-const double kSame = env("SAME", 1e-5);  // relative difference within which two optima are one
-const double kHard = env("HARD", 0.9);
-const double kSweeps = env("SWEEPS", 60);
-const double kHeat = env("HEAT", 0.3);
-const double kAnnealShare = env("ASHARE", 0.5);
-const double kFresh = env("FRESH", 0.1);
-const Index kPool = (Index)env("POOL", 4);
-const Index kRound = (Index)env("ROUND", 16);
-constexpr double kSweepCost = 6;  // in passes
-const double kSampleCost = env("SAMPLE", 200'000);
-constexpr double kSampleStep = 10;           // between one sample and the next larger
-constexpr double kSharedPassCost = 600'000;  // from here on, threads share each pass
-constexpr double kFitBytes = 200e6;          // for the fits that are held at once
+constexpr double kTrialTolerance = 1e-6;
+constexpr Index kRound = 16;  // trials at once, unless more starts are asked for
 
-// Runs of EM on one set of counts, in rounds, and the best distinct fits that they have found.
-class Trials {
+constexpr double kHard = 0.9;  // the mean top posterior from which annealing pays
+constexpr double kSweeps = 60;
+constexpr double kSweepCost = 12;  // in passes
+
+constexpr double kLeastSampleCost = 200'000;
+constexpr double kLeastSampleShare = 0.2;  // a smaller one ranks optima unlike the whole does
+constexpr double kMostSampleShare = 0.4;
+
+// A sample must still have many events for each parameter, and many units for each cluster.
+double sample_share(const Model& model, const Counts& counts) {
+  const auto cost = static_cast<double>(counts.rows().cost());
+  return std::max({kLeastSampleCost / cost, kLeastSampleShare,
+                   10.0 * model.n_clusters * static_cast<double>(model.n_cells()) / cost,
+                   300.0 * model.n_clusters / static_cast<double>(counts.n_units())});
+}
+
+// The search of one set of counts. It fills the pool from a search of a sample if the data is
+// large, else from random starts, and then improves the pool by moves.
+class Search {
  public:
-  // Makes a start, and may add to the passes that the trial has cost.
-  using Start = std::function<Fit(Index i, Random& random, Em& em, double& passes)>;
-
-  Trials(const Model& model, const Counts& counts, const Settings& settings, Watch& watch)
-      : pass_cost(static_cast<double>((counts.rows().cost() + 6 * model.n_cells() + 1000) *
-                                      std::max(model.stride(), Index{6})) /
-                  8),
-        inner_threads(pass_cost >= kSharedPassCost || settings.n_starts == 1 ? settings.n_threads
-                                                                             : 1),
-        room(std::max(Index{2}, static_cast<Index>(kFitBytes / 8) / model.table_size())),
-        model_(model),
+  Search(const Model& model, const Counts& counts, const Settings& settings, Watch& watch,
+         Trials& trials)
+      : model_(model),
         counts_(counts),
         settings_(settings),
         watch_(watch),
-        ems_(settings.n_threads / inner_threads) {}
+        trials_(trials),
+        moves_(model, counts, settings.n_threads),
+        sampled_(model.n_clusters > 1 && sample_share(model, counts) < kMostSampleShare),
+        budget_(static_cast<double>(settings.n_starts) *
+                std::clamp((sampled_ ? kRefiningWork : kExploringWork) / trials.pass_cost,
+                           kLeastPasses, kMostPasses)),
+        round_(std::clamp(per(400), Index{2}, std::max(kRound, settings.n_starts))),
+        stopping_{std::min(settings.max_steps, per(4) + 8),
+                  std::max(settings.tolerance, kTrialTolerance), true} {}
 
-  const double pass_cost;
-  const int inner_threads;
-  const Index room;       // how many fits may be held
-  std::vector<Fit> pool;  // best first
-  std::vector<double> objectives;
-  double passes = 0;
-  Index last_gain = 0;  // the number of trials when the best last improved
-
-  Em& em(int thread = 0) {
-    if (!ems_[thread]) ems_[thread] = std::make_unique<Em>(model_, counts_, watch_, inner_threads);
-    return *ems_[thread];
-  }
-
-  // Each trial's stream and rival are fixed before its round, so threads change nothing.
-  void run(Index n, Index round, Stopping stopping, const Start& start) {
-    round = std::min(round, room / 2);
-    for (Index first = 0; first < n && (pool.empty() || !watch_.should_stop()); first += round) {
-      std::vector<Fit> fits(std::min(round, n - first));
-      std::vector<double> costs(fits.size());
-      if (settings_.search && std::ssize(pool) == pool_size())
-        stopping.rival = pool.back().objective;
-      parallel_for(std::ssize(fits), static_cast<int>(ems_.size()), [&](Index i, int thread) {
-        if (i > 0 && watch_.should_stop()) return;
-        Random random(settings_.seed, counts_.n_units(), objectives.size() + i);
-        fits[i] = start(first + i, random, em(thread), costs[i]);
-        costs[i] += static_cast<double>(em(thread).climb(fits[i], stopping));
-      });
-      for (std::size_t i = 0; i < fits.size(); ++i) {
-        passes += costs[i];
-        if (costs[i] > 0) admit(std::move(fits[i]));
-      }
-      watch_.best = pool.front().log_likelihood;
+  // Reports progress up to `share`.
+  void run(std::vector<Table> given, double share) {
+    Index n_random = model_.n_clusters == 1 ? 1 : std::min(settings_.n_starts, per(100) + 1);
+    if (sampled_) {
+      add_best_of_sample(given, 0.7 * share);
+      n_random = 0;
     }
-  }
-
-  [[nodiscard]] static bool same(double a, double b) {
-    return std::abs(a - b) <= kSame * std::abs(a) + 1e-9;
+    trials_.run(std::ssize(given) + n_random, round_, stopping_,
+                [&](Index i, Random& random, Em& /*em*/, double& /*passes*/) {
+                  return i < std::ssize(given) ? filled(std::move(given[i]), random)
+                                               : moves_.start(random, trials_.inner_threads);
+                });
+    if (model_.n_clusters > 1) improve(share);
+    watch_.share_done = share;
   }
 
  private:
-  [[nodiscard]] Index pool_size() const { return settings_.search ? std::min(kPool, room / 2) : 1; }
+  // How many jobs of this many passes the budget allows.
+  [[nodiscard]] Index per(double passes) const { return static_cast<Index>(budget_ / passes); }
 
-  void admit(Fit fit) {
-    if (std::isnan(fit.objective)) fit.objective = kWorst;
-    objectives.push_back(fit.objective);
-    const auto twin = std::ranges::find_if(
-        pool, [&](const Fit& other) { return same(other.objective, fit.objective); });
-    if (twin == pool.end()) {
-      if (pool.empty() || fit.objective > pool.front().objective)
-        last_gain = std::ssize(objectives);
-      pool.push_back(std::move(fit));
-    } else if (fit.objective > twin->objective) {
-      *twin = std::move(fit);
+  void add_best_of_sample(std::vector<Table>& given, double share) {
+    Model plain = model_;  // covariates are left to the whole data
+    plain.covariates = nullptr;
+    const Counts sample =
+        counts_.sample(sample_share(model_, counts_), static_cast<Code>(model_.n_cells()),
+                       Random(settings_.seed), settings_.n_threads);
+    Trials smaller(plain, sample, settings_, watch_);
+    Search(plain, sample, settings_, watch_, smaller).run({}, share);
+    smaller.pool.resize(std::min(std::ssize(smaller.pool), per(150) + 1));
+    for (Fit& found : smaller.pool) {
+      found.counts.insert(found.counts.begin() + plain.sizes_at(),
+                          model_.sizes_at() - plain.sizes_at(), 0.0);
+      given.push_back(moves_.loosened(std::move(found.counts), settings_.n_threads).counts);
     }
-    std::ranges::stable_sort(pool, std::greater{}, &Fit::objective);
-    if (std::ssize(pool) > pool_size()) pool.pop_back();
+  }
+
+  // A start at these counts, with an empty cluster put to use.
+  Fit filled(Table counts, Random& random) const {
+    Fit fit(std::move(counts));
+    const auto sizes = std::span(fit.counts).subspan(model_.sizes_at(), model_.n_clusters);
+    if (model_.n_clusters == 1 || std::ranges::min(sizes) > 0) return fit;
+    return moves_.reseat(fit, random, trials_.inner_threads);
+  }
+
+  void improve(double share) {
+    sweeps_ = std::min(static_cast<Index>(kSweeps), per(8 * kSweepCost));
+    if (sweeps_ >= 10 && !watch_.should_stop()) {
+      const Table& logs = trials_.em().logs(trials_.pool[0]);
+      if (assign(model_, counts_, logs, settings_.n_threads).certainty > kHard) {
+        annealer_.emplace(model_, counts_);
+      }
+    }
+    const double first_share = watch_.share_done;
+    const auto enough_failures =
+        static_cast<Index>(kFailures * static_cast<double>(settings_.n_starts) * model_.n_clusters);
+    while (trials_.passes < budget_ && !watch_.should_stop() &&
+           std::ssize(trials_.objectives) - trials_.last_gain < enough_failures) {
+      watch_.share_done = first_share + (share - first_share) * trials_.passes / budget_;
+      trials_.run(round_, round_, stopping_,
+                  [&](Index /*i*/, Random& random, Em& em, double& passes) {
+                    return propose(random, em, passes);
+                  });
+    }
+  }
+
+  // A move from one of the pool, the better ones more often. Each kind finds optima that the
+  // others miss.
+  Fit propose(Random& random, Em& em, double& passes) const {
+    const int threads = trials_.inner_threads;
+    const double pick = random.uniform();
+    const Fit& from =
+        trials_.pool[static_cast<Index>(pick * pick * static_cast<double>(trials_.pool.size()))];
+    if (annealer_ && random.uniform() < 0.5) {
+      const Table& logs =
+          random.uniform() < 0.5 ? em.logs(from) : em.logs(moves_.reseat(from, random, threads));
+      const double heat = 0.1 + 0.3 * random.uniform();
+      passes += kSweepCost * static_cast<double>(sweeps_);
+      auto clusters = assign(model_, counts_, logs, threads).clusters;
+      return moves_.loosened(annealer_->run(std::move(clusters), heat, sweeps_, random, watch_),
+                             threads);
+    }
+    const double kind = random.uniform();
+    if (kind < 0.1 && !sampled_) return moves_.start(random, threads);
+    if (kind < 0.33) return moves_.shake(from, random, threads);
+    if (kind < 0.53) return moves_.reseed(from, em.logs(from), random, threads);
+    return moves_.reseat(from, random, threads);
   }
 
   const Model& model_;
   const Counts& counts_;
   const Settings& settings_;
   Watch& watch_;
-  std::vector<std::unique_ptr<Em>> ems_;
+  Trials& trials_;
+  Moves moves_;
+  bool sampled_;
+  double budget_;  // in passes
+  Index round_;
+  Stopping stopping_;
+  Index sweeps_ = 0;
+  std::optional<Annealer> annealer_;
 };
-
-Fit start_at(Table counts) {
-  Fit fit;
-  fit.counts = std::move(counts);
-  return fit;
-}
-
-// Fills the pool of `trials`: from a search of a sample if the data is large, else from random
-// starts; then improves it by moves. Reports progress up to `share`.
-void search(const Model& model, const Counts& counts, std::vector<Table> given,
-            const Settings& settings, Watch& watch, Trials& trials, double share) {
-  const auto effort = static_cast<double>(settings.n_starts);
-  const double budget = effort * std::clamp(kWork / trials.pass_cost, kLeastPasses, kMostPasses);
-  const Index round = std::clamp(static_cast<Index>(budget / 400), Index{2},
-                                 std::max(kRound, settings.n_starts * kRound / 16));
-  const Stopping stopping{std::min(settings.max_steps, static_cast<Index>(budget / 4) + 8),
-                          std::max(settings.tolerance, kTrialTolerance), true};
-  const Moves moves(model, counts, settings.n_threads);
-  const int threads = trials.inner_threads;
-
-  // A sample must still have many events for each parameter, and many units for each cluster.
-  const auto cost = static_cast<double>(counts.rows().cost());
-  const double sample_share =
-      std::max({kSampleCost / cost, 1 / kSampleStep,
-                10.0 * model.n_clusters * static_cast<double>(model.n_cells()) / cost,
-                300.0 * model.n_clusters / static_cast<double>(counts.n_units())});
-  Index n_random = std::min(settings.n_starts, static_cast<Index>(budget / 100) + 1);
-  if (model.n_clusters == 1) n_random = 1;
-  if (sample_share < 0.4 && model.n_clusters > 1) {
-    Model plain = model;  // covariates are left to the whole data
-    plain.covariates = nullptr;
-    const Counts sample = counts.sample(sample_share, static_cast<Code>(model.n_cells()),
-                                        Random(settings.seed), settings.n_threads);
-    Trials smaller(plain, sample, settings, watch);
-    search(plain, sample, {}, settings, watch, smaller, share * 0.6);
-    for (Fit& found : smaller.pool) {
-      found.counts.insert(found.counts.begin() + plain.sizes_at(),
-                          model.sizes_at() - plain.sizes_at(), 0.0);
-      given.push_back(moves.loosened(std::move(found.counts), settings.n_threads).counts);
-    }
-    n_random = 0;
-  }
-  trials.run(std::ssize(given) + n_random, round, stopping,
-             [&](Index i, Random& random, Em&, double&) {
-               if (i >= std::ssize(given)) return moves.start(random, threads);
-               Fit fit = start_at(std::move(given[i]));
-               const auto sizes = std::span(fit.counts).subspan(model.sizes_at(), model.n_clusters);
-               if (model.n_clusters > 1 && std::ranges::min(sizes) == 0)
-                 return moves.reseat(fit, random, threads);
-               return fit;
-             });
-  if (model.n_clusters == 1) return;
-
-  std::optional<Annealer> annealer;
-  const auto sweeps = static_cast<Index>(std::min(kSweeps, budget / kSweepCost / 8));
-  const double first_share = watch.share_done;
-  const auto enough_failures = static_cast<Index>(kStale * effort * model.n_clusters);
-  if (sweeps >= 10 &&
-      assign(model, counts, trials.em().logs(trials.pool[0]), settings.n_threads).certainty >
-          kHard) {
-    annealer.emplace(model, counts);
-  }
-  while (trials.passes < budget && !watch.should_stop() &&
-         std::ssize(trials.objectives) - trials.last_gain < enough_failures) {
-    watch.share_done = first_share + (share - first_share) * trials.passes / budget;
-    trials.run(round, round, stopping, [&](Index, Random& random, Em& em, double& passes) {
-      const double pick = random.uniform();
-      const Fit& from =
-          trials.pool[static_cast<Index>(pick * pick * static_cast<double>(trials.pool.size()))];
-      if (annealer && random.uniform() < kAnnealShare) {
-        auto clusters =
-            assign(model, counts,
-                   em.logs(random.uniform() < 0.5 ? from : moves.reseat(from, random, threads)),
-                   threads)
-                .clusters;
-        passes += kSweepCost * static_cast<double>(sweeps);
-        const double heat = kHeat * (0.3 + random.uniform());
-        return moves.loosened(annealer->run(std::move(clusters), heat, sweeps, random, watch),
-                              threads);
-      }
-      if (n_random > 0 && random.uniform() < kFresh) return moves.start(random, threads);
-      return moves.reseat(from, random, threads);
-    });
-  }
-  watch.share_done = share;
-}
 
 }  // namespace
 
@@ -212,22 +165,24 @@ Outcome fit(const Model& model, const Counts& counts, std::vector<Table> given,
   const Stopping stopping{settings.max_steps, settings.tolerance, settings.search};
   if (settings.search) {
     watch.allowance = 0.8;  // the rest is for the winner to converge
-    search(model, counts, std::move(given), settings, watch, trials, 0.95);
+    Search(model, counts, settings, watch, trials).run(std::move(given), 0.95);
   } else if (given.empty()) {
     const Moves moves(model, counts, settings.n_threads);
     trials.run(settings.n_starts, settings.n_starts, stopping,
-               [&](Index, Random& random, Em&, double&) {
+               [&](Index /*i*/, Random& random, Em& /*em*/, double& /*passes*/) {
                  return moves.start(random, trials.inner_threads);
                });
   } else {
     trials.run(std::ssize(given), 1, stopping,
-               [&](Index i, Random&, Em&, double&) { return start_at(std::move(given[i])); });
+               [&](Index i, Random& /*random*/, Em& /*em*/, double& /*passes*/) {
+                 return Fit(std::move(given[i]));
+               });
   }
 
   Outcome outcome{std::move(trials.pool.front()), trials.objectives};
   trials.pool.clear();
   outcome.n_best = std::ranges::count_if(
-      outcome.trials, [&](double end) { return Trials::same(outcome.best.objective, end); });
+      outcome.trials, [&](double end) { return same_optimum(outcome.best.objective, end); });
   outcome.n_passes = static_cast<Index>(trials.passes);
   if (settings.search) {
     watch.allowance = 1;

@@ -1,18 +1,9 @@
 // Finding the best of EM's many local optima.
 #pragma once
 
-#include "mixture/em.hpp"
+#include "mixture/trials.hpp"
 
 namespace trailmix::mixture {
-
-struct Settings {
-  bool search;  // otherwise plain EM from each start
-  Index n_starts;
-  Index max_steps;
-  double tolerance;
-  std::uint64_t seed;
-  int n_threads;
-};
 
 struct Outcome {
   Fit best;

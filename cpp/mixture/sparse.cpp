@@ -1,6 +1,7 @@
 #include "mixture/sparse.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -10,12 +11,9 @@
 namespace trailmix::mixture {
 namespace {
 
-constexpr Index kSoftmaxCost = 6;  // of one row, in entries
-constexpr int kMostSorters = 16;   // each needs a counter for every line
+constexpr int kMostSorters = 16;  // each needs a counter for every line
 
 Index cost_of(const Block& block) { return kBlock * (block.n_entries + kSoftmaxCost); }
-
-bool is_counted(const Entry& entry) { return entry.count != 1.0; }
 
 // A stable counting sort of `rows`, largest size first.
 std::vector<Code> sort_by(const std::vector<Code>& rows, const std::vector<Code>& sizes) {
@@ -28,18 +26,72 @@ std::vector<Code> sort_by(const std::vector<Code>& rows, const std::vector<Code>
   return sorted;
 }
 
-// Runs visit(i, entries of row_of(i)) for i in [0, n).
-template <class RowOf, class Visit>
-void read_rows(Index n, const SparseRows::Source& source, int n_threads, const RowOf& row_of,
-               const Visit& visit) {
-  constexpr Index kGrain = 64 * kBlock;
-  const auto read = [&](Index piece, int thread) {
-    for (Index i = piece * kGrain; i < std::min(n, (piece + 1) * kGrain); ++i) {
-      const Index row = row_of(i);
-      visit(i, row < 0 ? std::span<const Entry>() : source(row, thread));
-    }
+constexpr Index kGrain = 64 * kBlock;
+
+// Rows as they come, each with its counted entries first, until they can be sorted.
+class Staged {
+ public:
+  std::vector<Code> n_entries, n_counted;
+
+  Staged(Index n_rows, const SparseRows::Source& source, int n_threads)
+      : n_entries(n_rows),
+        n_counted(n_rows),
+        starts_(n_rows),
+        pieces_((n_rows + kGrain - 1) / kGrain) {
+    std::vector<Piece> buffers(n_threads);
+    parallel_for(std::ssize(pieces_), n_threads, [&](Index p, int thread) {
+      Piece buffer = std::move(buffers[thread]);
+      Start used{0, 0};
+      for (Index row = p * kGrain; row < std::min(n_rows, (p + 1) * kGrain); ++row) {
+        const auto entries = source(row, thread);
+        const Index n = std::ssize(entries);
+        if (std::ssize(buffer.lines) < used.line + n) buffer.lines.resize(2 * (used.line + n));
+        if (std::ssize(buffer.counts) < used.count + n) buffer.counts.resize(2 * (used.count + n));
+        Code* lines = buffer.lines.data() + used.line;
+        double* counts = buffer.counts.data() + used.count;
+        Index front = 0;
+        Index back = n - 1;
+        for (const Entry entry : entries) {  // written at both ends, so no branch can mispredict
+          lines[front] = lines[back] = entry.line;
+          counts[front] = entry.count;
+          const auto counted = static_cast<Index>(entry.count != 1.0);
+          front += counted;
+          back -= 1 - counted;
+        }
+        n_entries[row] = static_cast<Code>(n);
+        n_counted[row] = static_cast<Code>(front);
+        starts_[row] = std::exchange(used, {used.line + n, used.count + front});
+      }
+      pieces_[p].lines.assign(buffer.lines.begin(), buffer.lines.begin() + used.line);
+      pieces_[p].counts.assign(buffer.counts.begin(), buffer.counts.begin() + used.count);
+      buffers[thread] = std::move(buffer);
+    });
+  }
+
+  [[nodiscard]] std::span<const Code> lines(Index row) const {
+    return std::span(pieces_[row / kGrain].lines).subspan(starts_[row].line, n_entries[row]);
+  }
+  [[nodiscard]] std::span<const double> counts(Index row) const {
+    return std::span(pieces_[row / kGrain].counts).subspan(starts_[row].count, n_counted[row]);
+  }
+
+ private:
+  struct Start {
+    Index line, count;
   };
-  parallel_for((n + kGrain - 1) / kGrain, n > 4 * kGrain ? n_threads : 1, read);
+  struct Piece {
+    std::vector<Code> lines;
+    std::vector<double> counts;
+  };
+  std::vector<Start> starts_;
+  std::vector<Piece> pieces_;
+};
+
+// Writes one row of a block: its values, then `filler` up to the block's length.
+template <class From, class To>
+void interleave(std::span<const From> values, To filler, Index length, To* out) {
+  for (Index j = 0; j < std::ssize(values); ++j) out[j * kBlock] = values[j];
+  for (Index j = std::ssize(values); j < length; ++j) out[j * kBlock] = filler;
 }
 
 }  // namespace
@@ -47,13 +99,10 @@ void read_rows(Index n, const SparseRows::Source& source, int n_threads, const R
 SparseRows::SparseRows(Index n_rows, const Source& source, Code padding, int n_threads)
     : padding_(padding) {
   require(n_rows < std::numeric_limits<Code>::max() - kBatch, "more than 2^31 distinct sequences");
-  std::vector<Code> n_entries(n_rows);
-  std::vector<Code> n_counted(n_rows);
-  read_rows(n_rows, source, n_threads, std::identity{}, [&](Index row, const auto& entries) {
-    n_entries[row] = static_cast<Code>(entries.size());
-    n_counted[row] = static_cast<Code>(std::ranges::count_if(entries, is_counted));
-  });
-
+  if (n_rows <= 4 * kGrain) n_threads = 1;
+  const Staged staged(n_rows, source, n_threads);
+  const auto& n_entries = staged.n_entries;
+  const auto& n_counted = staged.n_counted;
   origins_.resize(n_rows);
   std::iota(origins_.begin(), origins_.end(), 0);
   origins_ = sort_by(sort_by(origins_, n_counted), n_entries);
@@ -74,23 +123,20 @@ SparseRows::SparseRows(Index n_rows, const Source& source, Code padding, int n_t
   lines_ = uncleared<std::uint32_t>(n_lines + kBlock);
   counts_ = uncleared<double>(n_counts + kBlock);
 
-  const auto origin = [&](Index slot) { return origins_[slot]; };
-  read_rows(n_slots(), source, n_threads, origin, [&](Index slot, std::span<const Entry> entries) {
-    const Block block = blocks_[slot / kBlock];
-    std::uint32_t* lines = &lines_[block.first_line + slot % kBlock];
-    double* counts = &counts_[block.first_count + slot % kBlock];
-    Index front = 0;
-    Index back = std::ssize(entries);
-    require(back <= block.n_entries, "the data changed while it was being counted");
-    for (Index j = back; j < block.n_entries; ++j) lines[j * kBlock] = padding;
-    for (Index j = 0; j < block.n_counted; ++j) counts[j * kBlock] = 1.0;
-    for (const Entry& entry : entries) {  // counted entries first, with no branch to mispredict
-      const Index counted =
-          static_cast<Index>(is_counted(entry)) & static_cast<Index>(front < block.n_counted);
-      lines[(back - 1 + counted * (front - back + 1)) * kBlock] = entry.line;
-      if (front < block.n_counted) counts[front * kBlock] = entry.count;
-      front += counted;
-      back -= 1 - counted;
+  parallel_ranges(std::ssize(blocks_), kGrain / kBlock, n_threads, [&](Index b, Index end) {
+    for (; b < end; ++b) {
+      const Block block = blocks_[b];
+      std::array<std::span<const Code>, kBlock> lines;
+      std::array<std::span<const double>, kBlock> counts;
+      for (Index r = 0; r < kBlock && b * kBlock + r < n_rows; ++r) {  // the misses overlap
+        __builtin_prefetch((lines[r] = staged.lines(origins_[b * kBlock + r])).data());
+        __builtin_prefetch((counts[r] = staged.counts(origins_[b * kBlock + r])).data());
+      }
+      for (Index r = 0; r < kBlock; ++r) {
+        interleave(lines[r], static_cast<std::uint32_t>(padding), block.n_entries,
+                   &lines_[block.first_line + r]);
+        interleave(counts[r], 1.0, block.n_counted, &counts_[block.first_count + r]);
+      }
     }
   });
 }

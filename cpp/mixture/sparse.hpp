@@ -9,6 +9,8 @@
 
 namespace trailmix::mixture {
 
+inline constexpr Index kSoftmaxCost = 6;  // of one row, in entries
+
 struct Entry {
   Code line;
   double count;
@@ -16,8 +18,7 @@ struct Entry {
 
 class SparseRows {
  public:
-  // Gives a row's entries, which stay valid until the same thread calls again. It is called twice
-  // a row.
+  // Gives a row's entries, which stay valid until the same thread calls again.
   using Source = std::function<std::span<const Entry>(Index row, int thread)>;
 
   // Short rows are filled up with entries that point at the line `padding`.

@@ -28,9 +28,14 @@ inline void require_offsets(std::span<const Index> offsets, Index total) {
 // Every value must lie in [low, high).
 inline void require_range(std::span<const Code> values, Index low, Index high,
                           const char* message) {
-  bool inside = true;
-  for (const Code value : values) inside &= value >= low && value < high;
-  require(inside, message);
+  if (values.empty()) return;
+  Code least = values[0];
+  Code most = values[0];
+  for (const Code value : values) {  // unlike std::minmax_element, this vectorises
+    least = value < least ? value : least;
+    most = value > most ? value : most;
+  }
+  require(least >= low && most < high, message);
 }
 
 // Sequence i is codes[offsets[i]] up to codes[offsets[i + 1]].

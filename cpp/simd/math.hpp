@@ -7,12 +7,15 @@ namespace trailmix::simd::TRAILMIX_ISA {
 
 inline constexpr double kLn2 = 0.6931471805599453;
 
-// Horner's rule, highest power first.
-template <class V, class... Coefficients>
-[[gnu::always_inline]] inline V polynomial(V x, double highest, Coefficients... rest) {
-  V sum = broadcast<V>(highest);
-  ((sum = sum * x + rest), ...);
-  return sum;
+// Highest power first. Horner's rule runs on the even and the odd powers side by side, which halves
+// the chain of dependent operations.
+template <class V, int N>
+[[gnu::always_inline]] inline V polynomial(V x, const double (&coefficients)[N]) {
+  const V square = x * x;
+  V sums[2] = {broadcast<V>(coefficients[0]), broadcast<V>(coefficients[1])};
+#pragma GCC unroll 16
+  for (int i = 2; i < N; ++i) sums[i % 2] = sums[i % 2] * square + coefficients[i];
+  return sums[N % 2] * x + sums[(N - 1) % 2];
 }
 
 // exp(x) for x <= 0. Results under 1e-291 become zero, which keeps slow subnormal numbers out of
@@ -25,9 +28,9 @@ template <class V>
   const V r = x - (shifted - kRound) * kLn2;
   // Chebyshev fit of (exp(r) - 1) / r for |r| <= ln 2 / 2.
   const V mantissa = polynomial(
-      r, 2.5105312729622103e-08, 2.7626495546432196e-07, 2.755725517000089e-06,
-      2.4801504014426906e-05, 0.0001984126987500228, 0.0013888888932751, 0.008333333333326084,
-      0.04166666666657239, 0.1666666666666667, 0.5000000000000006, 1.0, 1.0);
+      r, {2.5105312729622103e-08, 2.7626495546432196e-07, 2.755725517000089e-06,
+          2.4801504014426906e-05, 0.0001984126987500228, 0.0013888888932751, 0.008333333333326084,
+          0.04166666666657239, 0.1666666666666667, 0.5000000000000006, 1.0, 1.0});
   const V result = (V)((Bits)mantissa + ((Bits)shifted << 52));
   return x > -670.0 ? result : V{};
 }
@@ -45,9 +48,10 @@ template <class V>
   const V m = (V)((Bits)x - (biased << 52) + kOne);
   const V s = (m - 1.0) / (m + 1.0);
   // Chebyshev fit of 2 atanh(s) / s in s^2.
-  return e * kLn2 + s * polynomial(s * s, 0.1683832517550956, 0.18121880601878923,
-                                   0.22223436167305083, 0.2857141599887074, 0.4000000006187787,
-                                   0.6666666666655262, 2.0000000000000004);
+  return e * kLn2 +
+         s * polynomial(s * s, {0.1683832517550956, 0.18121880601878923, 0.22223436167305083,
+                                0.2857141599887074, 0.4000000006187787, 0.6666666666655262,
+                                2.0000000000000004});
 }
 
 }  // namespace trailmix::simd::TRAILMIX_ISA
