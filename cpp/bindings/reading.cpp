@@ -47,11 +47,10 @@ void bind_column_stream(py::module_& module) {
              }
              return arrays;
            })
-      .def("labels",
-           [](const ColumnStream& stream, Index column, Code first) {
-             const auto& dictionary = stream.dictionary(column);
-             return keys(dictionary, first, stream.holds_text(column));
-           });
+      .def("labels", [](const ColumnStream& stream, Index column, Code first) {
+        const auto& dictionary = stream.dictionary(column);
+        return keys(dictionary, first, stream.holds_text(column));
+      });
 }
 
 py::tuple split_lines(const std::string_view text, const std::string_view separator) {
@@ -69,6 +68,11 @@ py::tuple order_rows(const Array<Code>& groups, Code n_groups, const Array<Time>
   auto order =
       without_gil([&] { return reading::order_rows(view(groups), n_groups, view(times)); });
   return to_arrays(order.rows, order.offsets);
+}
+
+// The views are of Python's strings, so the GIL stays held.
+py::array order_labels(const std::vector<std::string_view>& labels) {
+  return to_array(reading::order_labels(labels));
 }
 
 py::tuple resolve_overlaps(const Array<Index>& offsets, const Array<Time>& starts,
@@ -111,6 +115,7 @@ void bind_reading(py::module_& module) {
   module.def("split_lines", &split_lines);
   module.def("number_pairs", &number_pairs);
   module.def("order_rows", &order_rows);
+  module.def("order_labels", &order_labels);
   module.def("resolve_overlaps", &resolve_overlaps);
   module.def("count_days", &count_days);
   module.def("fill_slots", &fill_slots);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 namespace trailmix::reading {
 namespace {
@@ -33,6 +34,18 @@ Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Ti
     const Index first = offsets[group];
     sort_by_time(std::span(order.rows).subspan(first, offsets[group + 1] - first), times, keyed);
   }
+  return order;
+}
+
+std::vector<Index> order_labels(std::span<const std::string_view> labels) {
+  std::vector<std::tuple<std::size_t, std::string_view, Index>> keyed(labels.size());
+  for (Index i = 0; i < std::ssize(labels); ++i) {
+    const bool digits = labels[i].find_first_not_of("0123456789") == std::string_view::npos;
+    keyed[i] = {digits ? labels[i].size() : std::string_view::npos, labels[i], i};
+  }
+  std::ranges::sort(keyed);
+  std::vector<Index> order(labels.size());
+  std::ranges::transform(keyed, order.begin(), [](const auto& key) { return std::get<2>(key); });
   return order;
 }
 

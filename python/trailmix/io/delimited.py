@@ -16,7 +16,6 @@ from trailmix.io.text import BLOCK, blocks
 
 _SEPARATORS = "\t;,| "
 _TITLE_LINES = 100
-_LONGEST_HEAD = 16 * BLOCK
 
 
 @dataclass(frozen=True)
@@ -47,17 +46,17 @@ def _filled(row: Sequence[str]) -> int:
     return next((width for width in range(len(row), 0, -1) if row[width - 1]), 0)
 
 
-def _head(text: IO[str]) -> list[str]:
-    lines = text.read(_LONGEST_HEAD // 64).split("\n")
-    lines[-1] += text.readline(_LONGEST_HEAD)
-    return lines[: 2 * _TITLE_LINES]
-
-
 def find_layout(
-    text: IO[str], wanted: Sequence[Column], header: bool | None, ragged: bool, name: str
+    start: str,
+    rest: IO[str],
+    wanted: Sequence[Column],
+    header: bool | None,
+    ragged: bool,
+    name: str,
 ) -> Layout:
     """The header is the first line that holds the wanted names. Without names there is none."""
-    lines = _head(text)
+    head = start + rest.read(BLOCK // 4) + rest.readline(16 * BLOCK)
+    lines = head.split("\n", 2 * _TITLE_LINES)[: 2 * _TITLE_LINES]
     if not any(line.strip() for line in lines):
         raise ValueError(f"{name} is empty")
     tables = {sep: _cells(lines, sep) for sep in _SEPARATORS if any(sep in line for line in lines)}

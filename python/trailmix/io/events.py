@@ -22,7 +22,6 @@ from trailmix.io.states import StateMap, StateRules, collapse, state_columns
 from trailmix.io.table import Source
 from trailmix.io.time_formats import STEP
 from trailmix.io.timing import TimeOptions, Timing
-from trailmix.labels import label_array
 from trailmix.sequences import Sequences
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -129,10 +128,10 @@ def read_events(
         return part | {"codes": codes, "lengths": np.diff(offsets)}
 
     whole = log.map_parts(cut_part)
-    owners = log.owner_labels(whole["owner"])
+    owners = log.owners[whole["owner"]]
     own: Rows = {name: whole[name] for name in ("date", "start") if name in whole}
     if session is not None:
-        own["session"] = label_array(sessions)[whole["session"]] if has_both else owners
+        own["session"] = sessions[whole["session"]] if has_both else owners
     extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(query.extras))]
     return Sequences.from_codes(
         whole["codes"],

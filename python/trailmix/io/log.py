@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.io import clock, text
-from trailmix.io.columns import Column, as_columns, composed, listing
+from trailmix.io.columns import Column, as_columns, listing
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.spool import NO_TIMES, Rows, Spool, joined, take
 from trailmix.io.states import Channels, StateRules, cell_label, refuse_ids, tally
 from trailmix.io.table import Source, Table, read_table
 from trailmix.io.time_formats import MISSING, number, or_unreadable
 from trailmix.io.timing import TimeOptions, Timing
-from trailmix.labels import Label, code_table, in_order, is_missing, label_array
+from trailmix.labels import GAP, Codes, code_table, in_order, is_missing, label_array
 from trailmix.runtime import resolve_threads
 
 Where: TypeAlias = Mapping[Any, Any]
@@ -144,8 +144,8 @@ class Log:
         )
         if channels and not self.states:
             raise NoEventsError(f"{table.name} has no states in {listing(query.states)}")
-        self._ranks, self._owners = ranked(self.cells[self._owner] if self._owner else [0])
-        self.users = label_array(self._owners) if self._owner == "user" else None
+        self._ranks, self.owners = ranked(self.cells[self._owner] if self._owner else [0])
+        self.users = self.owners if self._owner == "user" else None
 
     def _read(self, table: Table, user_from_file: bool) -> None:
         query = self._query
@@ -161,11 +161,7 @@ class Log:
             f"where{i}": (column, _Lookup(self.cells[f"where{i}"], _test(wanted), bool))
             for i, (column, wanted) in enumerate((query.where or {}).items())
         }
-        named = {
-            name: _Lookup(self.cells[name], lambda cell: not is_missing(cell), bool)
-            for name in ("user", "session", "offset")
-            if name in self.cells
-        }
+        needed = [name for name in ("user", "session", "offset") if name in self._names]
         shifts = _Lookup(self.cells.get("offset", []), _shift, np.int64)
         first_row = 0
         for arrays in table.scan(sql):
@@ -174,8 +170,8 @@ class Log:
             keep(kept, ~table.repeats_header(arrays), "repeats of the header", self.left_out)
             for name, (column, test) in tests.items():
                 keep(kept, test(rows.pop(name)), f"rows with another {column}", self.left_out)
-            for name, has_value in named.items():
-                keep(kept, has_value(rows[name]), f"rows with no {name}", self.left_out)
+            for name in needed:
+                keep(kept, rows[name] != GAP, f"rows with no {name}", self.left_out)
             if self.timing:
                 rows |= self.timing.rows(table, arrays[len(names) :], kept, first_row)
                 keep(kept, rows["time"] != MISSING, "rows with no time", self.left_out)
@@ -247,15 +243,17 @@ class Log:
             rows["state"] = self._state_table.take(rows["state"])
         return work(rows, np.unique(offsets), left_out)
 
-    def owner_labels(self, ranks: NDArray[np.int32]) -> NDArray[Any]:
-        return label_array(self._owners)[ranks]
 
-
-def ranked(cells: list[Any]) -> tuple[NDArray[np.int32], list[Label]]:
-    """Each cell's position among the distinct labels, in order."""
-    labels = list(map(composed if set(map(type, cells)) == {str} else cell_label, cells))
-    alphabet = in_order({label for label in labels if label is not None and label != ""})
-    return code_table(labels, alphabet), alphabet
+def ranked(cells: list[Any]) -> tuple[Codes, NDArray[Any]]:
+    """A table from a column's codes to the positions of their labels, and those labels in order."""
+    if set(map(type, cells)) == {str} and all(map(str.isascii, cells)):  # ids come in millions
+        order = _core.order_labels(cells)
+        ranks = np.full(len(cells) + 1, GAP, np.int32)
+        ranks[order] = np.arange(len(cells))
+        return ranks, np.array(cells, object)[order]
+    labels = cells if set(map(type, cells)) == {int} else list(map(cell_label, cells))
+    alphabet = in_order(set(labels))
+    return code_table(labels, alphabet), label_array(alphabet)
 
 
 def read_log(source: Source, query: Query) -> Log:

@@ -19,7 +19,7 @@ from trailmix.io.spool import Rows, take
 from trailmix.io.states import OTHER
 from trailmix.io.table import Source
 from trailmix.io.timing import TimeOptions
-from trailmix.labels import GAP, label_array
+from trailmix.labels import GAP
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -171,7 +171,7 @@ def name_places(
     stays = log.map_parts(resolve)
     if not len(stays["time"]):
         raise NoEventsError(f"column {place!r} holds no places")
-    return _table(stays, log, n_places).assign(place_id=label_array(ids)[stays["place_id"]])
+    return _table(stays, log, n_places).assign(place_id=ids[stays["place_id"]])
 
 
 def _good_fixes(rows: Rows, max_accuracy: float, left_out: Counter[str]) -> Rows:
@@ -230,7 +230,7 @@ def _table(stays: Rows, log: Log, n_places: int) -> "pd.DataFrame":
     names = ["home", "work", *(f"place {i + 1}" for i in range(n_places)), OTHER]
     place = np.array(names, object)[_names(stays, local[0], local[1], n_places)]
     table = pd.DataFrame(
-        {"user": log.owner_labels(stays["owner"]), "start": start, "end": end, "place": place}
+        {"user": log.owners[stays["owner"]], "start": start, "end": end, "place": place}
     )
     table.attrs["left_out"] = dict(+log.left_out)
     return table

@@ -57,6 +57,7 @@ class Opener:
     options: FileOptions
     tidy: bool
     _copies: "count[int]" = field(default_factory=count)
+    _layouts: dict[str, delimited.Layout] = field(default_factory=dict)
 
     def file(self, path: Path) -> Part:
         start = text.first_bytes(path)
@@ -84,21 +85,26 @@ class Opener:
 
     def _delimited(self, path: Path, encoding: str, name: str) -> Part:
         with text.open_text(path, encoding) as lines:
-            layout = delimited.find_layout(
-                lines, self.wanted, self.options.header, self.options.ragged, name
-            )
+            first_line = lines.readline(text.BLOCK)
+            if not (layout := self._layouts.get(first_line)):
+                layout = delimited.find_layout(
+                    first_line, lines, self.wanted, self.options.header, self.options.ragged, name
+                )
+        if layout.skip == 1 and all(layout.header):  # the line says all, for files that share it
+            self._layouts[first_line] = layout
         picks = positions(self.wanted, layout.header, name)
         if self._needs_copy(path, encoding) or layout.aligned or not layout.plain:
             with text.open_text(path, encoding) as lines:
                 path = self._new_copy()
                 delimited.write_tidy(lines, layout, path)
+        padded = self.options.ragged and self.tidy  # padding short rows takes one thread
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(layout.header)))
         reader = (
             f"read_csv({{}}, columns={{{columns}}}, delim={quoted(layout.separator)}, "
             f"skip={layout.skip}, header=false, auto_detect=false, strict_mode=true, "
             f"quote='\"', escape='\"', max_line_size={_LONGEST_LINE}, "
-            f"buffer_size={2 * _LONGEST_LINE}, null_padding={self.options.ragged}, "
-            f"parallel={not self.options.ragged}, {_storage(path)})"
+            f"buffer_size={2 * _LONGEST_LINE}, null_padding={padded}, "
+            f"parallel={not padded}, {_storage(path)})"
         )
         return Part(name, reader, layout.header, picks, path, layout)
 
@@ -199,13 +205,7 @@ class Opener:
             else:
                 column = pd.Series(frame.index.get_level_values(header[pick]))
             if i < n_labels:
-                try:
-                    column, distinct = pd.factorize(column)
-                except TypeError as error:
-                    raise ValueError(
-                        f"column {header[pick]!r} must hold labels ({error})"
-                    ) from None
-                values[i] = [*distinct.tolist(), None]
+                column, values[i] = _factorized(column, header[pick])
             elif column.dtype.kind == "M":
                 zones[i] = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
             elif column.dtype.kind == "m":
@@ -216,6 +216,22 @@ class Opener:
         self.connection.register("frame", pd.DataFrame(columns, copy=False))
         picks = list(range(len(columns)))
         return Part("the data frame", "frame", header, picks, zones=zones, values=values)
+
+
+def _factorized(column: Any, name: object) -> tuple[Any, list[Any]]:
+    """Codes, which are null for blanks, and the distinct values without spaces around them."""
+    import pandas as pd
+
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError as error:
+        raise ValueError(f"column {name!r} must hold labels ({error})") from None
+    values = distinct.tolist()
+    trimmed = [(value.strip() or None) if isinstance(value, str) else value for value in values]
+    if trimmed != values:
+        merged, distinct = pd.factorize(pd.Series(trimmed, dtype=object))
+        codes, values = np.append(merged, -1)[codes], distinct.tolist()
+    return pd.arrays.IntegerArray(codes.astype(np.int64, copy=False), codes < 0), values
 
 
 class _ArrowStream:

@@ -33,7 +33,8 @@ class _ScanError(Exception):
 class Table:
     """The wanted columns as the view ``log``, which has w0, w1, ... and each row's ``file``.
 
-    The first ``n_labels`` columns hold labels. ``labels[i]`` grows as a scan meets new ones.
+    The first ``n_labels`` columns hold labels. ``labels[i]`` grows as a scan meets new ones; they
+    are distinct and trimmed, and a blank cell has no label.
     """
 
     def __init__(
@@ -75,7 +76,11 @@ class Table:
     def scan(self, values: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[list[NDArray[Any]]]:
         """Batches in file order: the codes of each label column, then each SQL value."""
         labels = [
-            f"w{i}::{'BIGINT' if kind in _INTEGERS else 'VARCHAR'}"
+            f"w{i}::BIGINT"
+            if kind in _INTEGERS
+            else f"(CASE WHEN NOT isnan(w{i}) THEN w{i} END)::VARCHAR"
+            if kind in ("FLOAT", "DOUBLE")
+            else f"w{i}::VARCHAR"
             for i, kind in enumerate(self.types[: len(self.labels)])
         ]
         result = self.connection.sql(f"SELECT {', '.join([*labels, *values])} FROM log")
@@ -90,8 +95,7 @@ class Table:
 
     def _decoded(self, column: int, keys: list[Any]) -> list[Any]:
         if objects := self.parts[0].values.get(column):
-            values = map(objects.__getitem__, keys)
-            return [value.strip() if isinstance(value, str) else value for value in values]
+            return list(map(objects.__getitem__, keys))
         if self.types[column].startswith(_NUMBERS):
             return [int(key) if key.lstrip("-").isdigit() else float(key) for key in keys]
         if self.types[column] == "BOOLEAN":
@@ -162,7 +166,7 @@ def read_table(
     """Run ``work`` on a table of the wanted columns.
 
     Text files are read where they lie. If that fails, they are read through tidy copies, which
-    mends mixed line ends, lines of spaces and a late byte of cp1252.
+    mends mixed line ends, lines of spaces, short rows of a wide table and a late byte of cp1252.
     """
     paths = None if is_frame(source) else text.find_files(source)
     for tidy in (False, True):

@@ -8,6 +8,7 @@ import io
 import lzma
 import os
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,6 +61,9 @@ def file_labels(paths: list[Path]) -> list[str]:
     stems = [plain_name(path.absolute()).with_suffix("") for path in paths]
     if len({stem.name for stem in stems}) == len(stems):
         return [stem.name for stem in stems]
+    if len(set(stems)) < len(stems):
+        twin = Counter(stems).most_common(1)[0][0]
+        raise ValueError(f"several files would be the user {twin.name!r}; pass only one of them")
     root = os.path.commonpath([stem.parent for stem in stems])
     return [stem.relative_to(root).as_posix() for stem in stems]
 

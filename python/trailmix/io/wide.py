@@ -13,7 +13,7 @@ from trailmix.io.log import NoEventsError, keep, ranked
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.states import Channels, StateMap, StateRules, cell_label, collapse, tally
 from trailmix.io.table import BATCH_ROWS, Source, Table, read_table
-from trailmix.labels import GAP, Codes, Label, label_array
+from trailmix.labels import GAP, Codes, Label
 from trailmix.sequences import Sequences
 
 Steps: TypeAlias = Sequence[Column] | slice
@@ -55,7 +55,7 @@ def read_wide(
     steps = [column for channel in channels for column in channel]
     coded, is_header = read_table(source, steps + others, [], files, _whole_columns)
     grids = [_grid(coded[first : first + width]) for first in range(0, len(steps), width)]
-    rest = [(_without_blanks(codes, cells), cells) for codes, cells in coded[len(steps) :]]
+    rest = coded[len(steps) :]
 
     left_out: Counter[str] = Counter()
     kept = np.ones(len(is_header), bool)
@@ -68,7 +68,7 @@ def read_wide(
         user_codes, cells = rest.pop(0)
         keep(kept, user_codes != GAP, "rows with no user", left_out)
         ranks, names = ranked(cells)
-        users = label_array(names)[ranks[user_codes[kept]]]
+        users = names[ranks[user_codes[kept]]]
 
     combinations = Channels()
     codes = combinations.combine([grid[kept].ravel() for grid, _ in grids])
@@ -120,11 +120,6 @@ def _whole_columns(table: Table) -> tuple[list[Coded], NDArray[np.bool_]]:
     return list(zip(columns, table.labels, strict=True)), table.repeats_header(columns)
 
 
-def _without_blanks(codes: Codes, cells: list[Any]) -> Codes:
-    blank = np.array([*(cell_label(cell) is None for cell in cells), True])
-    return np.where(blank[codes], np.int32(GAP), codes)
-
-
 def _grid(columns: list[Coded]) -> Coded:
     """Codes of shape (rows, steps) into one list of labels."""
     labels = [[cell_label(cell) for cell in cells] for _, cells in columns]
@@ -134,4 +129,4 @@ def _grid(columns: list[Coded]) -> Coded:
         for own in labels
     ]
     grid = np.array([table[codes] for table, (codes, _) in zip(tables, columns, strict=True)])
-    return grid.T, list(code_of)[1:]
+    return np.ascontiguousarray(grid.T), list(code_of)[1:]
