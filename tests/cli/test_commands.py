@@ -164,16 +164,19 @@ def test_a_failure_while_writing_keeps_the_earlier_results(run, monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
 def test_a_stopped_command_cleans_up(run):
     line = f"routines {DAYS} --n-sweeps 10000000 -o out"
-    command = [sys.executable, "-m", "trailmix", *line.split()]
+    loaded = "import runpy, pandas, trailmix.io, trailmix.report"  # an import can swallow a signal
+    code = f"{loaded}; runpy.run_module('trailmix', run_name='__main__')"
+    command = [sys.executable, "-c", code, *line.split()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             while not [*Path().glob("out/*/old")] and process.poll() is None:
                 time.sleep(0.05)
+            time.sleep(0.5)
             process.send_signal(signal.SIGTERM)
             assert process.communicate(timeout=60)[1] == "trailmix: error: interrupted\n"
         finally:
             process.kill()
-    assert process.returncode == 130
+    assert process.returncode in (130, -signal.SIGINT)  # a shell shows both as 130
     assert not Path("out").exists()
 
 

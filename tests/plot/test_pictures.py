@@ -77,6 +77,13 @@ def test_plot_table_and_export_agree(large, tmp_path):
         assert_allclose([bar.get_width() for bar in ax.patches], starts[k][states], atol=1e-12)
 
 
+def test_shares_are_stacked_as_in_the_table():
+    table = clusters().shares_by_step(20).loc[2][clusters().states]
+    (areas,) = tm.plot.shares(clusters(), only=[2], steps=20).axes[0].collections
+    edges = [outline.vertices[1:-2:2, 1] for outline in areas.get_paths()[::-1]]
+    assert_allclose(edges, table.cumsum(axis=1).T)
+
+
 def test_a_state_has_one_colour_everywhere():
     found, colors = clusters(), tm.plot.state_colors(clusters())
     assert tm.plot.state_colors(fit(weeks()[:100], 2)) == colors

@@ -54,6 +54,11 @@ def test_values_survive_exactly(tmp_path):
     assert cells(tmp_path / "empty.csv") == [[*table]]
 
 
+def test_text_after_thousands_of_blanks_is_kept(tmp_path):
+    write_tables({"t": pd.DataFrame({"a": [None] * 5001 + ["x", None], "b": None})}, tmp_path)
+    assert cells(tmp_path / "t.csv")[-2] == ["x", ""]
+
+
 def test_a_folder_holds_every_table_the_page_and_the_model(tmp_path):
     found, folder = fit(hostile(weeks())), tmp_path / "it's [a] *" / "out"
     tm.write_results(found, folder)

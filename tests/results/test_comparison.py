@@ -35,6 +35,12 @@ def test_models_of_other_orders_can_be_compared():
     assert (table["rich", "similarity"] > 0.95).all()
 
 
+def test_states_that_only_one_side_has_lower_the_similarity():
+    a, b = (fit(tm.Sequences([list(row)]), 1) for row in ("aab", "aac"))
+    # Shared: two of three events, and of the start and two moves, the start and a to a.
+    assert_allclose(tm.compare({"a": a, "b": b})["b", "similarity"], 2 / 3)
+
+
 def test_misuse_is_named():
     with pytest.raises(ValueError, match="two or more"):
         tm.compare({"A": clusters()})

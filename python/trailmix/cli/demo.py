@@ -26,7 +26,7 @@ def _recovery(planted: Any, found: Any, names: Any, units: str) -> str:
     table = pd.crosstab(planted, found, normalize="index")
     lines = [f"Planted, and where its {units} were found:"]
     for truth, row in table.iterrows():
-        k = int(row.index[row.argmax()])
+        k = row.idxmax()
         lines.append(f"  {truth:<12} {percent(row.max()):>5} in {k}, {names[k]}")
     return "\n".join(lines)
 

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.text import Text
@@ -158,6 +159,16 @@ def label_rows(ax: Axes, labels: Sequence[str]) -> None:
     ax.set_yticks(range(len(shown)), shown)
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(left=False)
+
+
+def stack(ax: Axes, layers: Sequence[tuple[str, Any]], start: float = 0) -> None:
+    """Fill under each (colour, heights) in turn, in steps of width one from ``start``."""
+    outlines = [
+        np.column_stack([np.repeat(np.arange(len(y) + 1) + start, 2), np.pad(np.repeat(y, 2), 1)])
+        for _, y in layers
+    ]
+    fills = [color for color, _ in layers]
+    ax.add_collection(PolyCollection(outlines, facecolors=fills, linewidths=0), autolim=False)
 
 
 def unframe(ax: Axes) -> None:

@@ -5,7 +5,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
@@ -49,11 +48,13 @@ def legend(colors: Mapping[Label, str], n_states: int) -> list[tuple[object, str
     return [*colors.items(), *[(f"{rest:,} other state{'s' * (rest > 1)}", OTHERS)] * (rest > 0)]
 
 
-def layers(shares: pd.DataFrame, colors: Mapping[Label, str]) -> list[tuple[str, NDArray[Any]]]:
-    """States (rows) by steps, stacked to a peak of 1: each colour and its upper edge, top first."""
+def layers(
+    shares: Any, colors: Mapping[Label, str], peak: float = 0
+) -> list[tuple[str, NDArray[Any]]]:
+    """Stack a table of states by steps: each colour, top first, and its edge over the peak."""
     own = shares.reindex([*colors], fill_value=0).to_numpy()
     edges = np.vstack([np.cumsum(own, axis=0), shares.to_numpy().sum(axis=0)])
-    edges /= edges.max(initial=1e-300)
+    edges /= max(edges.max(), peak, 1e-300)
     visible = np.diff(edges, axis=0, prepend=0).max(axis=1) > 1e-4
     return [*compress(zip([*colors.values(), OTHERS], edges, strict=True), visible)][::-1]
 

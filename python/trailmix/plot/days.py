@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from trailmix.labels import Label
-from trailmix.plot.canvas import Only, chosen, label_rows, panels, picture, room_for, unframe
+from trailmix.plot.canvas import Only, chosen, label_rows, panels, picture, room_for, stack, unframe
 from trailmix.plot.colors import INK, MUTED, layers, legend, pixels, state_colors
 from trailmix.plot.lettering import fitted
 from trailmix.results.routines import Routines
@@ -52,8 +52,7 @@ def routines(results: Routines, only: Only = None) -> Figure:
     )
     for ax, k in zip(axes, which, strict=True):
         profile = results.profile(k)
-        for color, heights in layers(profile, colors):
-            ax.stairs(heights, fill=True, color=color, linewidth=0)
+        stack(ax, layers(profile, colors))
         ax.set(ylim=(0, 1.02), yticks=[])
         ax.spines["left"].set_visible(False)
         _time_axis(ax, [*profile.columns], 4)

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from trailmix.arguments import whole_number
 from trailmix.labels import Label
-from trailmix.plot.canvas import Only, cluster_titles, panels, picture, unframe
-from trailmix.plot.colors import OTHERS, legend, pixels, state_colors
+from trailmix.plot.canvas import Only, cluster_titles, panels, picture, stack, unframe
+from trailmix.plot.colors import OTHERS, layers, legend, pixels, state_colors
 from trailmix.results.clusters import MAX_STEPS, Clusters
 
 _NODE = 0.09  # half a node's width, in steps
@@ -117,15 +117,12 @@ def shares(clusters: Clusters, only: Only = None, steps: int | None = None) -> F
     titles, note = cluster_titles(clusters, only)
     colors, steps = state_colors(clusters), _steps(clusters, steps)
     table = clusters.shares_by_step(steps)
-    table = table[[*colors, table.columns[-1]]]
     if (table.sum(axis=1) < 0.99).any():
         note += "White stands for sequences that have ended, and for gaps."
     keys = legend(colors, len(clusters.states))
     figure, axes = panels([*titles.values()], (2.15, 1.8), 0.4, 0.45, legend=keys, note=note)
     for ax, k in zip(axes, titles, strict=True):
-        layers = np.repeat(table.xs(k).to_numpy().T, 2, axis=1)
-        edges = np.repeat(np.arange(steps + 1) + 0.5, 2)[1:-1]
-        ax.stackplot(edges, layers, colors=[*colors.values(), OTHERS], linewidth=0)
+        stack(ax, layers(table.xs(k).T, colors, peak=1), 0.5)
         ax.set(ylim=(0, 1), yticks=[0, 0.5, 1])
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         _step_axis(ax, steps)

@@ -6,27 +6,34 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from trailmix.mixture.cells import Floats
+from trailmix.labels import GAP, Label, code_table, in_order
+from trailmix.mixture.cells import FIRST_STATE, Floats, Indices
 from trailmix.results.clusters import Clusters
 from trailmix.results.tallies import ratio
 
 
-def _profile(clusters: Clusters) -> dict[tuple[object, ...], Floats]:
-    """Each cluster as one distribution: half over its states, half over its starts and moves."""
-    pairs = clusters._pairs
-    moves = zip(*pairs.labels(np.arange(len(pairs.keys))).values(), strict=True)
-    labels = [*((state,) for state in clusters.states), *moves]
+def _profile(clusters: Clusters, shared: list[Label]) -> tuple[Indices, Floats]:
+    """Each cluster as one distribution, half over its states and half over its starts and moves.
+
+    Also a key for each row, which only ``shared`` decides, or -1 for a row with another state.
+    """
+    pairs, n = clusters._pairs, FIRST_STATE + len(shared) + 1
+    codes = code_table(clusters.states, shared)[:-1].astype(np.int64)
+    states = np.where(codes == GAP, -1, FIRST_STATE + codes)
+    digits = np.concatenate([np.arange(FIRST_STATE), states, [n - 1]])  # the last is the end
+    source, target = digits[pairs.contexts], digits[pairs.chains.grammar.newest(pairs.keys)]
+    moves = np.where(np.minimum(source, target) < 0, -1, source * n + target)
     shares = [clusters.state_shares.to_numpy().T, ratio(pairs.counts, pairs.counts.sum(axis=0))]
-    return dict(zip(labels, np.vstack(shares) / 2, strict=True))
+    return np.append(states, moves), np.vstack(shares) / 2
 
 
 def _similarity(a: Clusters, b: Clusters) -> Floats:
     """Bhattacharyya coefficients, matching states by label."""
-    first, second = _profile(a), _profile(b)
-    if not (shared := [label for label in first if label in second]):
+    if not (shared := in_order(set(a.states) & set(b.states))):
         raise ValueError("the clusterings have no state in common, so they cannot be matched")
-    left, right = (np.sqrt([side[label] for label in shared]) for side in (first, second))
-    similarity: Floats = left.T @ right
+    (keys, first), (others, second) = _profile(a, shared), _profile(b, shared)
+    both, left, right = np.intersect1d(keys, others, return_indices=True)
+    similarity: Floats = np.sqrt(first[left[both >= 0]]).T @ np.sqrt(second[right[both >= 0]])
     return similarity
 
 
