@@ -1,3 +1,4 @@
+#include <chrono>
 #include <mutex>
 
 #include "bindings/arrays.hpp"
@@ -15,6 +16,17 @@ using namespace py::literals;
 template <class T>
 std::vector<T> copy_of(const Array<T>& array) {
   return {array.data(), array.data() + array.size()};
+}
+
+// Takes the GIL only ten times a second, since another thread may be slow to give it up.
+Poll ctrl_c() {
+  using Clock = std::chrono::steady_clock;
+  return [last = Clock::now()]() mutable {
+    if (Clock::now() - last < std::chrono::milliseconds(100)) return;
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    last = Clock::now();
+  };
 }
 
 // A Corpus with its own copy of the arrays, which no other thread can change once checked.
@@ -58,8 +70,9 @@ void bind_index(py::module_& module) {
 
   py::class_<NgramIndex>(module, "NgramIndex")
       .def(py::init([](const OwnedCorpus& owned, int n_groups, int n_threads) {
-             return without_gil(
-                 [&] { return std::make_unique<NgramIndex>(owned.corpus, n_groups, n_threads); });
+             return without_gil([&] {
+               return std::make_unique<NgramIndex>(owned.corpus, n_groups, n_threads, ctrl_c());
+             });
            }),
            "corpus"_a, "n_groups"_a, "n_threads"_a)
       .def_property_readonly("n_rows", &NgramIndex::n_rows)
@@ -68,8 +81,9 @@ void bind_index(py::module_& module) {
       .def(
           "starting_topics",
           [](const NgramIndex& index, int n_topics, Code bands, std::uint64_t seed, int n_threads) {
-            return to_array(without_gil(
-                [&] { return starting_topics(index, n_topics, bands, seed, n_threads); }));
+            return to_array(without_gil([&] {
+              return starting_topics(index, n_topics, bands, seed, n_threads, ctrl_c());
+            }));
           },
           "n_topics"_a, "bands"_a, "seed"_a, "n_threads"_a)
       .def("block_starts", [](const NgramIndex& index) { return to_array(index.block_starts); })

@@ -12,6 +12,7 @@ namespace trailmix::dntm {
 namespace {
 
 constexpr Index kMaxCount = std::numeric_limits<Code>::max();
+constexpr Code kDocumentsPerPoll = 256;
 constexpr Index kLeastSegment = 256;  // n-grams, on average
 
 // The commonest label goes first, each to the lightest group. Group 0 is thus the one to start on.
@@ -100,13 +101,14 @@ struct Segments {
 };
 
 // Gives each n-gram its record, less the rows, and returns them all sorted by first label.
-std::vector<Occurrence> place_ngrams(const Corpus& corpus, NgramIndex& index) {
+std::vector<Occurrence> place_ngrams(const Corpus& corpus, const Poll& poll, NgramIndex& index) {
   std::vector<Index> next = starts_of(index.label_sizes);
   const Index total = next.back();
   const Segments segments(index);
   const auto document_group = group_documents(index.document_sizes, total, index.n_groups);
   const auto for_each = [&](const auto& visit) {
     for (Code d = 0; d < index.n_documents(); ++d) {
+      if (d % kDocumentsPerPoll == 0) poll();
       corpus.for_each_ngram(d, [&](Index at) {
         const Code first = corpus.labels()[at];
         visit(d, at, first, segments.of(first, document_group[d]));
@@ -188,12 +190,13 @@ class PairFinder {
 };
 
 void number_pairs(const Corpus& corpus, std::span<const Occurrence> by_label, int n_threads,
-                  NgramIndex& index) {
+                  const Poll& poll, NgramIndex& index) {
   const auto starts = starts_of(index.label_sizes);
   std::vector<PairFinder> finders(n_threads, PairFinder(corpus));
   const auto for_each_label = [&](const auto& visit) {
     parallel_for(corpus.n_known, n_threads, [&](Index first, int thread) {
       if (index.label_sizes[first] == 0) return;
+      if (thread == 0) poll();
       visit(static_cast<Code>(first), by_label.subspan(starts[first], index.label_sizes[first]),
             finders[thread]);
     });
@@ -236,7 +239,7 @@ void number_pairs(const Corpus& corpus, std::span<const Occurrence> by_label, in
 
 }  // namespace
 
-NgramIndex::NgramIndex(const Corpus& corpus, int groups, int n_threads)
+NgramIndex::NgramIndex(const Corpus& corpus, int groups, int n_threads, const Poll& poll)
     : ngram(corpus.ngram), n_labels(corpus.n_labels()), n_groups(groups) {
   require(n_groups >= 1 && n_groups <= 256, "n_groups must be from 1 to 256");
   require(n_labels <= kMaxLabels, "too many labels");
@@ -253,9 +256,9 @@ NgramIndex::NgramIndex(const Corpus& corpus, int groups, int n_threads)
     });
     document_sizes[d] = size;
   }
-  const auto by_label = place_ngrams(corpus, *this);
-  if (ngram > 1)
-    number_pairs(corpus, by_label, n_groups > 1 ? resolve_threads(n_threads) : 1, *this);
+  const auto by_label = place_ngrams(corpus, poll, *this);
+  n_threads = n_groups > 1 ? resolve_threads(n_threads) : 1;
+  if (ngram > 1) number_pairs(corpus, by_label, n_threads, poll, *this);
 }
 
 }  // namespace trailmix::dntm

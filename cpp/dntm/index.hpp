@@ -1,11 +1,15 @@
 // The n-grams of a corpus, in the order and the form in which the sampler visits them.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "dntm/corpus.hpp"
 
 namespace trailmix::dntm {
+
+// Long work calls this now and then, on the thread that started it. It may throw, as for Ctrl-C.
+using Poll = std::function<void()>;
 
 // Documents and first labels are each dealt into `n_groups` groups. Block (label group, document
 // group) holds the n-grams of both, so blocks on a diagonal of that square share no row of counts.
@@ -20,7 +24,7 @@ struct NgramIndex {
     Code ngram;  // the one that holds a pair seen once
   };
 
-  NgramIndex(const Corpus& corpus, int groups, int n_threads);
+  NgramIndex(const Corpus& corpus, int groups, int n_threads, const Poll& poll);
 
   [[nodiscard]] Index size() const { return block_starts.back(); }
   [[nodiscard]] int n_distances() const { return ngram - 1; }

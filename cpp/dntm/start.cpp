@@ -148,7 +148,7 @@ class Centres {
 // Adds seeds one by one, each the best of a few bags at explaining what the earlier ones did not.
 // Returns each bag's nearest seed.
 std::vector<Topic> seed_centres(const Features& features, std::span<const Bag> bags, int n_topics,
-                                Random& random) {
+                                Random& random, const Poll& poll) {
   std::vector<Topic> nearest(bags.size());
   std::vector<float> best(bags.size());
   std::vector<std::array<float, kCandidates>> scores(bags.size());
@@ -157,6 +157,7 @@ std::vector<Topic> seed_centres(const Features& features, std::span<const Bag> b
   std::array<Bag, kCandidates> drawn;
   Centres candidates(features, kCandidates);
   for (int k = 0; k < n_topics; ++k) {
+    poll();
     for (Bag& bag : drawn) bag = bags[random.below(std::ssize(bags))];
     candidates.set(drawn, own, 1);
     std::array<float, kCandidates> gains{};
@@ -177,7 +178,7 @@ std::vector<Topic> seed_centres(const Features& features, std::span<const Bag> b
 }  // namespace
 
 std::vector<Topic> starting_topics(const NgramIndex& index, int n_topics, Code bands,
-                                   std::uint64_t seed, int n_threads) {
+                                   std::uint64_t seed, int n_threads, const Poll& poll) {
   require(n_topics >= 1 && n_topics <= kMaxTopics && bands >= 1,
           "n_topics or bands is out of range");
   n_threads = std::min(resolve_threads(n_threads), index.n_groups);
@@ -197,9 +198,10 @@ std::vector<Topic> starting_topics(const NgramIndex& index, int n_topics, Code b
   std::vector<Bag> bags(sample.size());
   for (std::size_t i = 0; i < bags.size(); ++i) features.fill(bags[i], sample[i], tally[0]);
 
-  std::vector<Topic> centre_of = seed_centres(features, bags, n_topics, random);
+  std::vector<Topic> centre_of = seed_centres(features, bags, n_topics, random, poll);
   Centres centres(features, n_topics);
   for (int round = 0; round < kRefinements; ++round) {
+    poll();
     centres.set(bags, centre_of, kBackground);
     std::ranges::transform(bags, centre_of.begin(),
                            [&](const Bag& b) { return centres.nearest(b); });
@@ -208,6 +210,7 @@ std::vector<Topic> starting_topics(const NgramIndex& index, int n_topics, Code b
   constexpr Index kGrain = 1024;
   const Index n = std::ssize(pieces);
   parallel_for((n + kGrain - 1) / kGrain, n_threads, [&](Index task, int thread) {
+    if (thread == 0) poll();
     Bag bag;
     for (Index p = task * kGrain; p < std::min(n, (task + 1) * kGrain); ++p) {
       features.fill(bag, pieces[p], tally[thread]);

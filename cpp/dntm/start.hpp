@@ -16,6 +16,6 @@ namespace trailmix::dntm {
 // them up. So documents, cut into short pieces, are clustered first, and a piece starts in one
 // topic.
 std::vector<Topic> starting_topics(const NgramIndex& index, int n_topics, Code bands,
-                                   std::uint64_t seed, int n_threads);
+                                   std::uint64_t seed, int n_threads, const Poll& poll);
 
 }  // namespace trailmix::dntm

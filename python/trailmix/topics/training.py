@@ -116,8 +116,9 @@ def _build_index(
     index = _core.NgramIndex(corpus, choose_groups(n_ngrams), settings.n_threads)
 
     seen_once = index.n_pairs + n_distances - index.n_rows
-    # Over the samples, an n-gram visits a few topics.
-    entries = min(index.n_pairs * n_topics, n_ngrams * n_distances * min(n_samples, 3))
+    # Over the samples an n-gram visits a few topics, and more if its pairs are rare.
+    visits = n_ngrams * n_distances * min(n_samples, 3) + seen_once * n_samples // 3
+    entries = min(index.n_pairs * n_topics, visits)
     sparse = seen_once * (4 + 2 * n_samples) + 16 * index.n_pairs + 24 * entries
     require_memory(dense + index.n_rows * 8 * (width + n_topics) + sparse, what, remedy)
     return index, n_ngrams
