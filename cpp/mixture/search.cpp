@@ -14,14 +14,14 @@ constexpr double kMostPasses = 1400;
 constexpr double kLeastPasses = 12;
 constexpr double kExploringWork = 4e8;
 constexpr double kRefiningWork = 1.4e8;  // where a sample has been explored
-constexpr double kFailures = 4;          // in a row, for each cluster, that end the search
+constexpr double kFailures = 7;          // in a row, for each cluster, that end the search
 
 constexpr double kTrialTolerance = 1e-6;
 constexpr Index kRound = 16;  // trials at once, unless more starts are asked for
 
 constexpr double kHard = 0.9;  // the mean top posterior from which annealing pays
 constexpr double kSweeps = 60;
-constexpr double kSweepCost = 12;  // in passes
+constexpr double kSweepCost = 16;  // in passes
 
 constexpr double kLeastSampleCost = 200'000;
 constexpr double kLeastSampleShare = 0.2;  // a smaller one ranks optima unlike the whole does

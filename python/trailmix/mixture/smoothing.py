@@ -68,7 +68,8 @@ def _refuse_forbidden(tree: Tree, counts: Floats, forbidden: Indices) -> None:
         worst = forbidden[[found.argmax()]]
         raise ValueError(
             f"the data holds the forbidden transition {grammar.names(worst, 1)[0]!r} -> "
-            f"{grammar.names(worst, 0)[0]!r} ({found.max():,g} times); allow it or remove those rows"
+            f"{grammar.names(worst, 0)[0]!r} ({found.max():,g} times); "
+            "allow it or remove those rows"
         )
     sources, n_forbidden = np.unique(forbidden >> grammar.bits, return_counts=True)
     if len(stuck := sources[n_forbidden == len(grammar.states)]):

@@ -74,13 +74,13 @@ class Units:
         offsets = self.sequences.offsets
         filled = offsets[1:] > offsets[:-1]
         if self.codes.min(initial=0) > GAP:
-            return len(filled) - np.count_nonzero(filled)
+            return len(filled) - int(filled.sum())
         known = self.codes != GAP
         scored = known & np.roll(known, 1)
         scored[offsets[:-1][filled]] = known[offsets[:-1][filled]]
         if self.grammar.end_state:
             scored[offsets[1:][filled] - 1] |= known[offsets[1:][filled] - 1]
-        return len(filled) - np.count_nonzero(np.logical_or.reduceat(scored, offsets[:-1][filled]))
+        return len(filled) - int(np.logical_or.reduceat(scored, offsets[:-1][filled]).sum())
 
     def report(self, unscored: bool = True) -> None:
         """Warn of what the model cannot use."""
