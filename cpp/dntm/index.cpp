@@ -101,7 +101,7 @@ struct Segments {
 };
 
 // Gives each n-gram its record, less the rows, and returns them all sorted by first label.
-std::vector<Occurrence> place_ngrams(const Corpus& corpus, const Poll& poll, NgramIndex& index) {
+AlignedVector<Occurrence> place_ngrams(const Corpus& corpus, const Poll& poll, NgramIndex& index) {
   std::vector<Index> next = starts_of(index.label_sizes);
   const Index total = next.back();
   const Segments segments(index);
@@ -129,7 +129,7 @@ std::vector<Occurrence> place_ngrams(const Corpus& corpus, const Poll& poll, Ngr
   for (std::size_t s = 0; s < sizes.size(); ++s) places.emplace_back(starts[s], starts[s + 1]);
 
   index.fields.resize(total * (index.ngram + 1));
-  std::vector<Occurrence> by_label(index.ngram > 1 ? total : 0);
+  AlignedVector<Occurrence> by_label(index.ngram > 1 ? total : 0);
   index.corpus_order.reserve(by_label.size());
   for_each([&](Code d, Index at, Code first, Index segment) {
     const Index i = places[segment].take();

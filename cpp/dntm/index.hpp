@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dntm/corpus.hpp"
+#include "simd/aligned.hpp"
 
 namespace trailmix::dntm {
 
@@ -39,9 +40,9 @@ struct NgramIndex {
   int n_groups;
   std::vector<Code> document_sizes;
   std::vector<Index> label_sizes;
-  std::vector<Index> block_starts;  // block = label group * n_groups + document group
-  std::vector<Code> fields;         // the records, field by field
-  std::vector<Code> corpus_order;   // the records, document by document; empty for LDA
+  std::vector<Index> block_starts;   // block = label group * n_groups + document group
+  AlignedVector<Code> fields;        // the records, field by field
+  AlignedVector<Code> corpus_order;  // the records, document by document; empty for LDA
   std::vector<Pair> pairs;
   std::vector<std::uint8_t> row_distance;  // less one
   std::vector<Index> n_seen_once;          // pairs, by distance

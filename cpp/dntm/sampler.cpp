@@ -137,6 +137,7 @@ Tables Sampler::tables() {
   t.n_distances = index_->n_distances();
   t.width = static_cast<Code>(counts_.width);
   t.joint = priors_.joint;
+  t.far_documents = counts_.documents.size() > (1U << 20);
   t.alpha = alpha_.data();
   t.beta = beta_.data();
   t.first_mass = static_cast<float>(index_->n_labels * priors_.beta[0]);

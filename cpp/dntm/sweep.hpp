@@ -36,6 +36,7 @@ struct Tables {
   int n_distances;
   Code width;
   bool joint;
+  bool far_documents;  // their rows are too many to stay in the cache
 
   const float* alpha;    // one row
   const float* beta;     // of the first label, then by distance

@@ -18,6 +18,7 @@ constexpr float kOneCount = 1.0F + 0x1p-22F;
 
 // How far ahead the fields are fetched. They are too many streams for the hardware to follow.
 constexpr Index kLookAhead = Index{8} * kBatch;
+constexpr int kMostFetched = 64;  // counts of a row; the hardware follows from there
 
 // Draws `Batch` n-grams at a time. `FirstPass` is the number of distances, if one pass can take it.
 // `Vectors` is the number of vectors in a row of topics, or 0 for any number.
@@ -34,6 +35,8 @@ class Sweeper {
   // Draws `size` n-grams of the run, from `start`. Returns how many moved.
   [[gnu::always_inline]] int draw(Index start, int size) {
     locate(start, size);
+    if (Batch > 1 && t_.far_documents && start + kLookAhead <= run_.size)
+      fetch_documents(start + (kLookAhead / 2));
     weigh_others<FirstPass, true>(0);
     for (int j = FirstPass; j < n_distances(); j += 2) weigh_others<2, false>(j);
     weigh_own();
@@ -73,6 +76,13 @@ class Sweeper {
       if (Batch > 1) __builtin_prefetch(field + min(start + kLookAhead, run_.size));
 #pragma GCC unroll 1
       for (int i = 0; i < Batch; ++i) rows_[f][i] = field[place(i)] * t_.width;
+    }
+  }
+
+  [[gnu::always_inline]] void fetch_documents(Index start) const {
+    for (int i = 0; i < Batch; ++i) {
+      const Code* row = t_.documents + (Index{run_.fields[start + i]} * t_.width);
+      for (int k = 0; k < min(n_padded(), kMostFetched); k += 16) __builtin_prefetch(row + k);
     }
   }
 
