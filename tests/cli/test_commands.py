@@ -100,7 +100,8 @@ def test_routines_are_fitted_and_applied_on_the_models_own_clock(run):
     out, _ = run(f"routines {DAYS} -k 1,3 --slot 1h --day-start 4 --ngram 4 --n-sweeps 30 -o out")
     assert "3 topics chosen" in out
     run(f"predict out/model.npz {DAYS} -o new")
-    assert pd.read_csv("new/predictions.csv").equals(pd.read_csv("out/days.csv"))
+    shares = pd.read_csv("new/predictions.csv")[["p_0", "p_1", "p_2"]]
+    assert_allclose(shares, pd.read_csv("out/days.csv").iloc[:, -3:])
     assert "no forecasts" in run(f"predict out/model.npz {DAYS} --steps 2", 1)[1]
 
 
@@ -110,6 +111,14 @@ def test_a_model_of_integers_meets_them_as_text_and_unknown_states_are_noted(run
     _, err = run("predict model.npz new.txt -o out")
     assert re.fullmatch(r"trailmix: note: 1 events have states that the model does not .*\n", err)
     assert pd.read_csv("out/predictions.csv")["next_1"].tolist() == [2, 1]
+
+
+def test_output_that_is_not_unicode_stays_readable(run, monkeypatch):
+    Path("odd.txt").write_text("é 東\n" * 3, "utf-8")
+    with Path("out.txt").open("w", encoding="cp1252") as file, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", file)
+        run("cluster odd.txt -k 1")
+    assert r"é -> \u6771" in Path("out.txt").read_text("cp1252")
 
 
 def test_labels_cannot_steer_the_terminal(run):

@@ -1,7 +1,6 @@
 """The ``trailmix`` command."""
 
 import argparse
-import io
 import os
 import signal
 import sys
@@ -11,7 +10,7 @@ from typing import NoReturn
 
 from trailmix import __version__
 from trailmix.cli import demo, fitting, predict
-from trailmix.results.wording import printable
+from trailmix.results.wording import ARROW, printable
 
 _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
 
@@ -53,6 +52,13 @@ def _say(kind: str, text: str) -> None:
     print(f"trailmix: {kind}: {printable(' '.join(text.splitlines()))}", file=sys.stderr)
 
 
+def _encodable(text: str, encoding: str) -> str:
+    """Redirected output on Windows has no arrow, and may lack a label's letters."""
+    if ARROW.encode(encoding, "ignore").decode(encoding) != ARROW:
+        text = text.replace(ARROW, " -> ")
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. A failure prints one line and nothing else."""
     args = _parser().parse_args(argv)
@@ -70,10 +76,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, before)
     for note in dict.fromkeys(str(note.message) for note in notes):
         _say("note", note)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        print(summary, flush=True)
+        print(_encodable(summary, sys.stdout.encoding or "utf-8"), flush=True)
     except BrokenPipeError:  # as under `head`; Python would flush again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0

@@ -66,8 +66,10 @@ def _routines(model: "tm.DNTM", args: argparse.Namespace) -> "Found":
     read = reading.read_day_sequences if clock else reading.read_sequences
     days = _spelt_as(model.states_, read(args))
     routines = tm.Routines(model, days)
+    summary = output.summary(days, routines)
+    routines.names = [f"p_{k}" for k in range(len(routines))]  # the same headings for any log
     tables, names = routines.tables(), {"days": "predictions", "users": "predicted_users"}
-    return output.summary(days, routines), {names[n]: tables[n] for n in names if n in tables}
+    return summary, {names[n]: tables[n] for n in names if n in tables}
 
 
 def run(args: argparse.Namespace) -> str:

@@ -120,11 +120,13 @@ class Members:
 
     def __init__(self, model: MarkovMixture, sequences: Sequences) -> None:
         self.sequences = in_alphabet(sequences, model._fitted.chains.grammar)
-        if not sequences.weights.any() or self.sequences.codes.max(initial=GAP) == GAP:
+        if self.sequences.codes.max(initial=GAP) == GAP:
             raise ValueError(
-                f"the sequences hold none of the model's states ({model.states_!r:.200}), "
-                "or have no weight"
+                f"the sequences hold none of the model's states: they have {sequences.states[:3]}, "
+                f"and it has states such as {model.states_[:3]}"
             )
+        if not sequences.weights.any():
+            raise ValueError("every sequence has a weight of zero")
         self.posteriors = model.predict_proba(sequences)
         self.cluster: Indices = self.posteriors.argmax(axis=1)
         self.mass: Floats = self.posteriors
