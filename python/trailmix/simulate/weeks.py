@@ -63,7 +63,9 @@ def check_ins(
     n_weeks = whole_number("n_weeks", n_weeks, 1, 5000)
     n = n_users * n_weeks
     require_memory(120 * n * _MEAN_LENGTH, f"simulating {n:,} weeks", "ask for fewer")
-    model, random = _planted(real_number("noise", noise, 0, 1)), generator(random_state)
+    model = _planted(real_number("noise", noise, 0, 1))
+    # A stream of its own, or a bootstrap with the same seed would resample users by their kind.
+    random = generator(random_state).spawn(1)[0]
 
     kind = random.choice(len(_KINDS), n_users, p=model.weights_)
     lengths = _SHORTEST + random.poisson(_MEAN_LENGTH - _SHORTEST, n)
