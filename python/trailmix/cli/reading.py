@@ -241,6 +241,7 @@ def _call(reader: Callable[..., Any], source: Any, given: dict[str, Any], what: 
 
 def _as_options(message: str) -> str:
     """A reader's advice, with options in place of arguments."""
+    message = message.replace("or pass header=True", "with --header if the names are numbers,")
     message = message.replace("header=False", "--no-header")
     argument = rf"(?<= )({'|'.join(_ALL)})=(True|(?=')|(?![^ ,;]))"
     return re.sub(argument, lambda m: _flag(m[1]) + " " * message.startswith("'", m.end()), message)

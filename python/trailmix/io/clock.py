@@ -53,11 +53,13 @@ def time_of_day(name: str, value: object) -> int:
     return round(float(hours) * 3600) * SECOND
 
 
-def moment(name: str, value: object) -> int:
-    """A local date or time."""
+def moment(name: str, value: object, day_start: int) -> int | None:
+    """A local time, or the start of a local day."""
+    if value is None:
+        return None
     try:
         parsed = datetime.fromisoformat(str(value))
-        return (parsed - _EPOCH) // _MICROSECOND
+        return (parsed - _EPOCH) // _MICROSECOND + (0 if ":" in str(value) else day_start)
     except (ValueError, TypeError):
         raise ValueError(
             f"{name} must be a local date or time such as '2012-10-09' or '2012-10-09 14:30', "

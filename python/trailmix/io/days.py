@@ -65,7 +65,7 @@ def read_days(
 
     The other arguments are those of ``read_events``.
     """
-    if time is None and state is None and hasattr(source, "columns"):
+    if time is None and state is None:
         user, time, end, state = STAY_COLUMNS
     slot_length, held = clock.duration("slot", slot), clock.duration("hold", hold)
     if not slot_length or DAY % slot_length:
@@ -76,7 +76,9 @@ def read_days(
         user=user,
         states=state_columns(state),
         rules=StateRules(state_map, min_state_count),
-        times=TimeOptions(time, end, time_format, tz, offset, utc, since, before, dates=True),
+        times=TimeOptions(
+            time, end, time_format, tz, offset, utc, since, before, day_start=start, hold=held
+        ),
         extras=described,
         where=where,
         files=FileOptions(encoding, header, sheet),
@@ -88,7 +90,7 @@ def read_days(
 
     def fill_part(rows: Rows, offsets: NDArray[np.int64], _: Counter[str]) -> Rows:
         assert log.timing
-        offsets, starts, ends, row = local_stretches(rows, offsets, log.timing, held)
+        offsets, starts, ends, row = local_stretches(rows, offsets, log.timing)
         intervals = offsets, starts - start, ends - start
         days_so_far.append(_core.count_days(*intervals, DAY))
         _refuse_too_many(sum(days_so_far), per_day)

@@ -83,7 +83,8 @@ def read_events(
     """
     one_of("period", period, (None, *PERIODS))
     weekday = WEEKDAYS.index(one_of("week_start", str(week_start).lower(), WEEKDAYS))
-    calendar = period and _Calendar(period, weekday, clock.time_of_day("day_start", day_start))
+    start = clock.time_of_day("day_start", day_start)
+    calendar = period and _Calendar(period, weekday, start)
     if gap is not None and time is None:
         raise ValueError("gap= needs time=, the column of times")
     described = as_columns("attributes", attributes)
@@ -101,6 +102,7 @@ def read_events(
             utc,
             since,
             before,
+            start,
             dates=period is not None,
             durations=gap is not None,
         ),

@@ -24,10 +24,10 @@ class Stretches(NamedTuple):
     rows: NDArray[np.int64]  # the row of the log that each is part of
 
 
-def spans(rows: Rows, timing: Timing, hold: int) -> tuple[Times, Times]:
-    """The instants at which rows start and end. A row with no end holds for ``hold``."""
+def spans(rows: Rows, timing: Timing) -> tuple[Times, Times]:
+    """The instants at which rows start and end."""
     starts = timing.instants(rows["time"])
-    ends = starts + hold
+    ends = starts + timing.hold
     if "end" in rows:
         known = rows["end"] != MISSING
         ends[known] = timing.instants(rows["end"][known])
@@ -42,8 +42,8 @@ def spans(rows: Rows, timing: Timing, hold: int) -> tuple[Times, Times]:
     return starts, np.maximum(ends, starts + 1)  # a stay of no length still marks its slot
 
 
-def local_stretches(rows: Rows, offsets: NDArray[np.int64], timing: Timing, hold: int) -> Stretches:
-    row_starts, row_ends = spans(rows, timing, hold)
+def local_stretches(rows: Rows, offsets: NDArray[np.int64], timing: Timing) -> Stretches:
+    row_starts, row_ends = spans(rows, timing)
     row, starts, ends = _core.resolve_overlaps(offsets, row_starts, row_ends)
     if timing.zone is not None:  # cut wherever the clocks change
         zone = ZoneTable(timing.zone, starts, years_after=MAX_INTERVAL_YEARS + 1)

@@ -83,7 +83,7 @@ def find_places(
     query = Query(
         user=user,
         numbers=numbers,
-        times=TimeOptions(time, None, time_format, tz, offset, utc, since, before, dates=True),
+        times=TimeOptions(time, None, time_format, tz, offset, utc, since, before),
         where=where,
         files=FileOptions(encoding, header, sheet),
         memory_limit=memory_limit,
@@ -149,7 +149,7 @@ def name_places(
     query = Query(
         user=user,
         extras=[place],
-        times=TimeOptions(time, end, time_format, tz, offset, utc, since, before, dates=True),
+        times=TimeOptions(time, end, time_format, tz, offset, utc, since, before, hold=held),
         where=where,
         files=FileOptions(encoding, header, sheet),
         memory_limit=memory_limit,
@@ -161,7 +161,7 @@ def name_places(
         assert log.timing
         rows["place_id"] = ranks[rows.pop("extra0")]
         left_out["rows with no place"] += int(np.count_nonzero(rows["place_id"] == GAP))
-        row, starts, ends = _core.resolve_overlaps(offsets, *spans(rows, log.timing, held))
+        row, starts, ends = _core.resolve_overlaps(offsets, *spans(rows, log.timing))
         pieces = take(rows, row)
         if "end_shift" in pieces:  # it holds only for the end that was written
             is_written = pieces["end"] == ends

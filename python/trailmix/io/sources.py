@@ -15,6 +15,7 @@ import numpy as np
 
 from trailmix.io import delimited, text
 from trailmix.io.columns import Column, listing, positions, quoted
+from trailmix.io.workbooks import read_sheets
 
 _JSON_ROWS_FOR_KEYS = 10_000
 _LONGEST_LINE = 1 << 22
@@ -159,7 +160,7 @@ class Opener:
     def _workbook(self, path: Path) -> Part:
         """The one sheet that has the wanted columns, by way of a CSV file."""
         parts, errors = {}, []
-        for sheet, rows in _sheets(path, self.options.sheet).items():
+        for sheet, rows in read_sheets(path, self.options.sheet).items():
             copy = self._new_copy()
             with copy.open("w", encoding="utf-8", newline="") as file:
                 csv.writer(file, delimiter="\t").writerows(rows)
@@ -260,30 +261,3 @@ def _pandas_zones(notes: bytes) -> dict[str, str]:
         return {c["name"]: c["metadata"].get("timezone") for c in columns if c["metadata"]}
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}
-
-
-def _sheets(path: Path, only: str | None) -> dict[str, list[list[Any]]]:
-    """The rows of each sheet that has any. Excel holds 7 as 7.0, which is turned back."""
-    try:
-        from python_calamine import CalamineError, CalamineWorkbook
-    except ImportError:
-        raise ImportError(f"to read {path}, install trailmix[excel]") from None
-    try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        if only is not None and only not in book.sheet_names:
-            raise ValueError(f"{path} has no sheet {only!r}, but {listing(book.sheet_names)}")
-        sheets = {
-            name: np.array(book.get_sheet_by_name(name).to_python(skip_empty_area=False), object)
-            for name in ([only] if only else book.sheet_names)
-        }
-    except CalamineError as error:
-        raise ValueError(
-            f"{path} is not a workbook that can be read ({error}); if it is a zip file, unpack it"
-        ) from None
-    for cells in map(np.ravel, sheets.values()):
-        reals = np.flatnonzero(np.frompyfunc(type, 1, 1)(cells) == np.array(float))
-        numbers = cells[reals].astype(float)
-        whole = (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**63)
-        cells[reals[whole]] = numbers[whole].astype(np.int64)
-    return {name: cells.tolist() for name, cells in sheets.items() if cells.size}

@@ -25,7 +25,9 @@ class TimeOptions:
     utc: bool
     since: Moment | None
     before: Moment | None
-    dates: bool  # the reader cuts by the calendar
+    day_start: int = 0
+    hold: int = 0  # how long a row with no end lasts
+    dates: bool = True  # the reader cuts by the calendar
     durations: bool = False  # the reader measures pauses
 
     def __post_init__(self) -> None:
@@ -73,8 +75,9 @@ class Timing:
         self.zone: tzinfo | None = None
         if tz is not None and options.offset is None:
             self.zone = clock.find_zone(tz)
-        self.since = None if options.since is None else clock.moment("since", options.since)
-        self.before = None if options.before is None else clock.moment("before", options.before)
+        self.since = clock.moment("since", options.since, options.day_start)
+        self.before = clock.moment("before", options.before, options.day_start)
+        self.hold = options.hold
 
         if options.uses_calendar and not start.dated:
             raise ValueError(
@@ -140,12 +143,14 @@ class Timing:
 
     def in_range(self, rows: Rows) -> NDArray[np.bool_]:
         """Which rows reach into the days from ``since`` to ``before``."""
-        starts = ends = self.local(rows)
+        starts = self.local(rows)
+        lasts = starts + max(self.hold - 1, 0)
         if "end" in rows:
-            ends = self.local(rows | {"end": np.maximum(rows["end"], rows["time"] + 1)}, "end") - 1
+            ends = self.local(rows | {"end": np.maximum(rows["end"], rows["time"] + 1)}, "end")
+            lasts = np.where(rows["end"] == MISSING, lasts, ends - 1)
         inside = np.ones(len(starts), bool)
         if self.since is not None:
-            inside &= ends >= self.since
+            inside &= lasts >= self.since
         if self.before is not None:
             inside &= starts < self.before
         return inside

@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import trailmix as tm
+from shorthand import contents, drawn
+
+TABLE = "id,w,jan,feb,mar,sex\nx,2,a,b,b,f\ny,1,b,,a,m\nz,1,a,,,f\n"
+MONTHS = ["jan", "feb", "mar"]
+
+
+@pytest.mark.parametrize("columns", [MONTHS, slice("jan", "mar"), [2, 3, 4], slice(2, 5)])
+def test_blanks_are_gaps_within_a_row_and_shorten_it_at_the_end(write, columns):
+    path = write(TABLE)
+    for source in (path, pd.read_csv(path)):
+        sequences = tm.read_wide(source, columns, user="id", weights="w", attributes=["sex"])
+        assert drawn(sequences) == ["abb", "b.a", "a"]
+        assert contents(sequences)[2:] == (["x", "y", "z"], [2, 1, 1], {"sex": ["f", "m", "f"]})
+
+
+def test_rows_may_stop_short(write):
+    assert drawn(tm.read_wide(write("a,b\na,b,c\nb\n"), slice(None))) == ["ab", "abc", "b"]
+
+
+def test_padding_that_is_mapped_away_shortens_a_row(write):
+    path = write("jan,feb,mar\na,NA,NA\nNA,a,a\n")
+    sequences = tm.read_wide(path, MONTHS, state_map={"NA": None}, collapse_repeats=True)
+    assert drawn(sequences) == ["a", ".a"]
+
+
+def test_a_total_and_a_repeated_header_are_no_sequences(write):
+    sequences = tm.read_wide(write(TABLE + TABLE + "Total,8,,,,\n"), MONTHS, user="id")
+    assert len(sequences) == 6
+    assert sequences.left_out == {"repeats of the header": 1, "rows with no state": 1}
+
+
+def test_a_frames_sequences_line_up_with_its_rows():
+    frame = pd.DataFrame([[1, 2, 3], [np.nan] * 3, [2, np.nan, 1]], columns=[2001, 2002, 2003])
+    assert list(tm.read_wide(frame, slice(2001, 2002))) == [[1, 2], [], [2]]
+
+
+def test_channels_combine_step_by_step(write):
+    path = write("job1,job2,home1,home2\nno,yes,rent,own\nno,no,rent,\n")
+    sequences = tm.read_wide(path, [slice("job1", "job2"), ["home1", "home2"]])
+    assert list(sequences) == [["no+rent", "yes+own"], ["no+rent"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        (TABLE, slice("mar", "jan"), "picks no column"),
+        (TABLE, ["jan", "dec"], "no column 'dec'; its columns are 'id'"),
+        (TABLE, [["jan"], ["feb", "mar"]], "one number of steps, not 1, 2"),
+        (TABLE + "q,1,a,a,a,f,extra\n", MONTHS, "line 5: the row has 7 fields"),
+        (TABLE, slice(None), "looks like a header"),
+        ("0,1\na,b\nb,a\na,a\n", slice(None), "looks like a header"),
+        ("jan,feb,mar\n,,\n", MONTHS, "no states"),
+    ],
+)
+def test_bad_input_is_named(write, text, columns, message):
+    with pytest.raises(ValueError, match=message):
+        tm.read_wide(write(text), columns)
