@@ -8,13 +8,10 @@ namespace {
 
 using namespace mixture;
 
-Chains make_chains(const Grammar& grammar, const Array<Key>& keys, const Array<double>& values,
-                   int n_threads) {
+Chains make_chains(const Grammar& grammar, const Array<Key>& keys, const Array<double>& values) {
   require(values.ndim() == 2, "values must be a matrix");
   const auto n_clusters = static_cast<int>(values.shape(1));
-  return without_gil([&] {
-    return Chains(grammar, view(keys), view(values), n_clusters, resolve_threads(n_threads));
-  });
+  return without_gil([&] { return Chains(grammar, view(keys), view(values), n_clusters); });
 }
 
 py::tuple forward(const Chains& chains, const Units& units, const Array<double>& log_priors,
@@ -102,7 +99,7 @@ void bind_chains(py::module_& module) {
   using py::arg;
   py::class_<Chains>(module, "Chains")
       .def(py::init(&make_chains), arg("grammar"), arg("keys"), arg("values").noconvert(),
-           arg("n_threads"), py::keep_alive<1, 4>())
+           py::keep_alive<1, 4>())
       .def("forward", &forward)
       .def("cell_logs", &cell_logs)
       .def("last_contexts", &contexts_of)

@@ -74,6 +74,14 @@ py::dict describe(const Model& model, const Outcome& outcome) {
   return result;
 }
 
+std::vector<Table> padded_starts(const Model& model, const std::vector<Array<double>>& starts) {
+  std::vector<Table> given;
+  given.reserve(starts.size());
+  for (const auto& start : starts)
+    given.push_back(padded(start, model.n_lines(), model.n_clusters));
+  return given;
+}
+
 py::dict fit_counts(const Model& model, const Counts& counts,
                     const std::vector<Array<double>>& starts, bool search, Index n_starts,
                     Index max_steps, double tolerance, std::uint64_t seed, double time_limit,
@@ -81,10 +89,7 @@ py::dict fit_counts(const Model& model, const Counts& counts,
   require(counts.n_lines() == model.n_lines(), "the counts belong to another model");
   require(counts.n_units() > 0 && n_starts >= 1 && n_starts <= 1 << 20,
           "a fit needs data and a start");
-  std::vector<Table> given;
-  given.reserve(starts.size());
-  for (const auto& start : starts)
-    given.push_back(padded(start, model.n_lines(), model.n_clusters));
+  std::vector<Table> given = padded_starts(model, starts);
   const Settings settings{search, n_starts, max_steps, tolerance, seed, resolve_threads(n_threads)};
   Watch watch = make_watch(report, time_limit);
   return describe(
@@ -92,9 +97,12 @@ py::dict fit_counts(const Model& model, const Counts& counts,
 }
 
 // EM whose E-step is a Python function from a table of logs to (log-likelihood, sums).
-py::dict fit_remote(const Model& model, const py::function& expect, const Array<double>& start,
-                    bool accelerate, Index max_steps, double tolerance, double time_limit,
-                    const py::function& report) {
+py::dict fit_elsewhere(const Model& model, const py::function& expect, const Array<double>& pooled,
+                       const std::vector<Array<double>>& starts, bool accelerate, Index n_starts,
+                       Index max_steps, double tolerance, std::uint64_t seed, double time_limit,
+                       const py::function& report) {
+  require(pooled.size() == model.n_lines() + 1, "the pooled counts belong to another model");
+  require(n_starts >= 1, "a fit needs a start");
   Watch watch = make_watch(report, time_limit);
   const auto remote = [&](const double* table, double* sums) {
     const auto [log_likelihood, result] = expect(unpadded(table, model.n_lines(), model.n_clusters))
@@ -102,13 +110,9 @@ py::dict fit_remote(const Model& model, const py::function& expect, const Array<
     std::ranges::copy(padded(result, model.n_lines(), model.n_clusters), sums);
     return log_likelihood;
   };
-  Outcome outcome;
-  outcome.best.counts = padded(start, model.n_lines(), model.n_clusters);
-  outcome.n_passes =
-      Em(model, remote, watch, 1).climb(outcome.best, {max_steps, tolerance, accelerate});
-  outcome.trials = {outcome.best.objective};
-  outcome.n_best = 1;
-  return describe(model, outcome);
+  const Settings settings{accelerate, n_starts, max_steps, tolerance, seed, 1};
+  return describe(model, fit_remote(model, remote, {pooled.data(), pooled.data() + pooled.size()},
+                                    padded_starts(model, starts), settings, watch));
 }
 
 Counts count_units(const Grammar& grammar, const Units& units, const Array<double>& weights,
@@ -166,7 +170,7 @@ void bind_mixture(py::module_& module) {
            arg("ridge"), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>(),
            py::keep_alive<1, 6>())
       .def("fit", &fit_counts)
-      .def("fit_remote", &fit_remote);
+      .def("fit_remote", &fit_elsewhere);
 }
 
 }  // namespace trailmix::bindings

@@ -9,7 +9,7 @@
 namespace trailmix::mixture {
 
 Chains::Chains(const Grammar& grammar, std::span<const Key> keys, std::span<const double> values,
-               int n_clusters, int n_threads)
+               int n_clusters)
     : grammar_(grammar),
       n_clusters_(n_clusters),
       index_(grammar, keys),
@@ -28,14 +28,12 @@ Chains::Chains(const Grammar& grammar, std::span<const Key> keys, std::span<cons
   }
   const Index stride = padded_width(n_clusters);
   logs_.resize(n_cells * stride);
-  parallel_ranges(n_cells, 4096, n_threads, [&](Index begin, Index end) {
-    for (Index cell = begin; cell < end; ++cell) {
-      for (int k = 0; k < n_clusters; ++k) {
-        const double value = values[cell * n_clusters + k];
-        logs_[cell * stride + k] = value > 0 ? std::log(value) : kLogZero;
-      }
+  for (Index cell = 0; cell < n_cells; ++cell) {
+    for (int k = 0; k < n_clusters; ++k) {
+      const double value = values[cell * n_clusters + k];
+      logs_[cell * stride + k] = value > 0 ? std::log(value) : kLogZero;
     }
-  });
+  }
 }
 
 void Chains::forward(const Units& units, const LogPriors& priors, bool whole, double* posteriors,

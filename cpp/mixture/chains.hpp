@@ -24,7 +24,7 @@ class Chains {
   // first key is its kOther cell, which holds its back-off weight; the empty context comes first
   // and lists every state.
   Chains(const Grammar& grammar, std::span<const Key> keys, std::span<const double> values,
-         int n_clusters, int n_threads);
+         int n_clusters);
 
   [[nodiscard]] const Grammar& grammar() const { return grammar_; }
   [[nodiscard]] int n_clusters() const { return n_clusters_; }

@@ -146,6 +146,17 @@ double Counts::expect_at_once(Pass pass, double* sums, int n_clusters, Scratch& 
   return std::accumulate(log_likelihoods.begin(), log_likelihoods.begin() + n_chunks, 0.0);
 }
 
+std::vector<double> Counts::pooled(int n_threads) const {
+  const Index stride = padded_width(1);
+  const Table logs((n_lines_ + kExtraLines) * stride);
+  Table sums(logs.size());
+  Scratch scratch;
+  expect(logs.data(), sums.data(), 1, scratch, n_threads);
+  std::vector<double> totals(n_lines_ + 1);
+  for (Index line = 0; line <= n_lines_; ++line) totals[line] = sums[line * stride];
+  return totals;
+}
+
 Counts Counts::sample(double share, Code n_lines, Random random, int n_threads) const {
   // A unit is kept with probability min(1, rate * worth), so heavy and long ones are all there.
   // For the least variance at a given cost, worth is its sway on the likelihood over its cost's

@@ -29,6 +29,9 @@ class Counts {
   double expect(const double* table, double* sums, int n_clusters, Scratch& scratch,
                 int n_threads) const;
 
+  // Each line's weighted total, and then the total weight.
+  [[nodiscard]] std::vector<double> pooled(int n_threads) const;
+
   // A random subset with about `share` of the cost, weighted to stand for the whole. It keeps the
   // first n_lines lines.
   [[nodiscard]] Counts sample(double share, Code n_lines, Random random, int n_threads) const;

@@ -28,16 +28,10 @@ double noisy_share(double noise, Random& random) {
 
 }  // namespace
 
-Moves::Moves(const Model& model, const Counts& counts, int n_threads)
-    : model_(model), counts_(counts), pooled_(model.n_lines() + 1) {
-  const Index stride = padded_width(1);
-  const Table logs((model.n_lines() + kExtraLines) * stride);
-  Table sums(logs.size());
-  Counts::Scratch scratch;
-  counts.expect(logs.data(), sums.data(), 1, scratch, n_threads);
-  for (Index line = 0; line <= model.n_lines(); ++line) pooled_[line] = sums[line * stride];
-  mean_length_ = std::accumulate(&pooled_[0], &pooled_[model.n_cells()], 0.0) / pooled_.back();
-}
+Moves::Moves(const Model& model, std::vector<double> pooled)
+    : model_(model),
+      pooled_(std::move(pooled)),
+      mean_length_(std::accumulate(&pooled_[0], &pooled_[model.n_cells()], 0.0) / pooled_.back()) {}
 
 // Noise in each cell adds up along a sequence. This much leaves the first posteriors from soft to
 // fairly hard, so that the data, and not the noise, decides the clusters.
@@ -120,14 +114,15 @@ Fit Moves::reseat(const Fit& from, Random& random, int n_threads) const {
   return loosened(std::move(counts), n_threads);
 }
 
-Fit Moves::reseed(const Fit& from, const Table& logs, Random& random, int n_threads) const {
+Fit Moves::reseed(const Fit& from, const Counts& data, const Table& logs, Random& random,
+                  int n_threads) const {
   // The worst fitted of a few units, from one to some dozens, by its loss for each event.
   Index chosen = 0;
   double worst = kWorst;
   std::vector<double> scores(model_.n_clusters);
   for (auto draws = static_cast<int>(std::exp(4 * random.uniform())); draws > 0; --draws) {
-    const Index slot = random.below(counts_.n_units());
-    const double n_events = score_unit(model_, counts_, slot, logs, scores);
+    const Index slot = random.below(data.n_units());
+    const double n_events = score_unit(model_, data, slot, logs, scores);
     const double loss = -std::ranges::max(scores) / (n_events + mean_length_);
     if (loss > worst) std::tie(chosen, worst) = std::pair(slot, loss);
   }
@@ -141,7 +136,7 @@ Fit Moves::reseed(const Fit& from, const Table& logs, Random& random, int n_thre
     line[dropped] = (1 - own) * share * all;
   });
   sizes[dropped] = share * pooled_.back();
-  counts_.rows().for_each_entry(chosen, [&](Code line, double count) {
+  data.rows().for_each_entry(chosen, [&](Code line, double count) {
     counts[line * model_.stride() + dropped] += own * sizes[dropped] * count;
   });
   return loosened(std::move(counts), n_threads);

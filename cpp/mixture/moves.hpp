@@ -7,7 +7,8 @@ namespace trailmix::mixture {
 
 class Moves {
  public:
-  Moves(const Model& model, const Counts& counts, int n_threads);
+  // `pooled` has each line's total count, and then the total weight.
+  Moves(const Model& model, std::vector<double> pooled);
 
   // Noisy copies of the pooled chain.
   [[nodiscard]] Fit start(Random& random, int n_threads) const;
@@ -16,7 +17,8 @@ class Moves {
   [[nodiscard]] Fit reseat(const Fit& from, Random& random, int n_threads) const;
 
   // Drops one cluster and starts a small one around a unit that `logs` explains badly.
-  [[nodiscard]] Fit reseed(const Fit& from, const Table& logs, Random& random, int n_threads) const;
+  [[nodiscard]] Fit reseed(const Fit& from, const Counts& data, const Table& logs, Random& random,
+                           int n_threads) const;
 
   // Blurs every cluster and adds noise, to cross the low walls between optima that are alike.
   [[nodiscard]] Fit shake(const Fit& from, Random& random, int n_threads) const;
@@ -31,9 +33,8 @@ class Moves {
   void for_each_cell(Table& counts, std::uint64_t seed, int n_threads, const Visit& visit) const;
 
   const Model& model_;
-  const Counts& counts_;
-  std::vector<double> pooled_;  // by line, and then the total weight
-  double mean_length_ = 0;
+  std::vector<double> pooled_;
+  double mean_length_;
 };
 
 }  // namespace trailmix::mixture

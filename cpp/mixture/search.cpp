@@ -46,7 +46,7 @@ class Search {
         settings_(settings),
         watch_(watch),
         trials_(trials),
-        moves_(model, counts, settings.n_threads),
+        moves_(model, counts.pooled(settings.n_threads)),
         sampled_(model.n_clusters > 1 && sample_share(model, counts) < kMostSampleShare),
         budget_(static_cast<double>(settings.n_starts) *
                 std::clamp((sampled_ ? kRefiningWork : kExploringWork) / trials.pass_cost,
@@ -139,7 +139,7 @@ class Search {
     const double kind = random.uniform();
     if (kind < 0.1 && !sampled_) return moves_.start(random, threads);
     if (kind < 0.33) return moves_.shake(from, random, threads);
-    if (kind < 0.53) return moves_.reseed(from, em.logs(from), random, threads);
+    if (kind < 0.53) return moves_.reseed(from, counts_, em.logs(from), random, threads);
     return moves_.reseat(from, random, threads);
   }
 
@@ -157,6 +157,11 @@ class Search {
   std::optional<Annealer> annealer_;
 };
 
+Index count_best(const Outcome& outcome) {
+  return std::ranges::count_if(
+      outcome.trials, [&](double end) { return same_optimum(outcome.best.objective, end); });
+}
+
 }  // namespace
 
 Outcome fit(const Model& model, const Counts& counts, std::vector<Table> given,
@@ -167,7 +172,7 @@ Outcome fit(const Model& model, const Counts& counts, std::vector<Table> given,
     watch.allowance = 0.8;  // the rest is for the winner to converge
     Search(model, counts, settings, watch, trials).run(std::move(given), 0.95);
   } else if (given.empty()) {
-    const Moves moves(model, counts, settings.n_threads);
+    const Moves moves(model, counts.pooled(settings.n_threads));
     trials.run(settings.n_starts, settings.n_starts, stopping,
                [&](Index /*i*/, Random& random, Em& /*em*/, double& /*passes*/) {
                  return moves.start(random, trials.inner_threads);
@@ -181,13 +186,29 @@ Outcome fit(const Model& model, const Counts& counts, std::vector<Table> given,
 
   Outcome outcome{std::move(trials.pool.front()), trials.objectives};
   trials.pool.clear();
-  outcome.n_best = std::ranges::count_if(
-      outcome.trials, [&](double end) { return same_optimum(outcome.best.objective, end); });
+  outcome.n_best = count_best(outcome);
   outcome.n_passes = static_cast<Index>(trials.passes);
   if (settings.search) {
     watch.allowance = 1;
     outcome.n_passes += trials.em().climb(outcome.best, stopping);
   }
+  return outcome;
+}
+
+Outcome fit_remote(const Model& model, const Expect& expect, std::vector<double> pooled,
+                   std::vector<Table> given, const Settings& settings, Watch& watch) {
+  const Moves moves(model, std::move(pooled));
+  Em em(model, expect, watch, 1);
+  Outcome outcome;
+  const Index n = given.empty() ? settings.n_starts : std::ssize(given);
+  for (Index i = 0; i < n && (i == 0 || !watch.should_stop()); ++i) {
+    Random random(settings.seed, 0, i);  // the starts of plain EM in one process
+    Fit fit = given.empty() ? moves.start(random, 1) : Fit(std::move(given[i]));
+    outcome.n_passes += em.climb(fit, {settings.max_steps, settings.tolerance, settings.search});
+    outcome.trials.push_back(fit.objective);
+    if (i == 0 || fit.objective > outcome.best.objective) outcome.best = std::move(fit);
+  }
+  outcome.n_best = count_best(outcome);
   return outcome;
 }
 

@@ -17,4 +17,8 @@ struct Outcome {
 Outcome fit(const Model& model, const Counts& counts, std::vector<Table> given,
             const Settings& settings, Watch& watch);
 
+// Runs of EM whose data is elsewhere, one after another. `pooled` is as Counts::pooled.
+Outcome fit_remote(const Model& model, const Expect& expect, std::vector<double> pooled,
+                   std::vector<Table> given, const Settings& settings, Watch& watch);
+
 }  // namespace trailmix::mixture

@@ -51,7 +51,8 @@ void Trials::run(Index n, Index round, Stopping stopping, const Start& start) {
     }
     parallel_for(std::ssize(fits), static_cast<int>(ems_.size()), [&](Index i, int thread) {
       if (i > 0 && watch_.should_stop()) return;
-      Random random(settings_.seed, counts_.n_units(), objectives.size() + i);
+      const Index level = settings_.search ? counts_.n_units() : 0;
+      Random random(settings_.seed, level, objectives.size() + i);
       fits[i] = start(first + i, random, em(thread), costs[i]);
       costs[i] += static_cast<double>(em(thread).climb(fits[i], stopping));
     });

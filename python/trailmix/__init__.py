@@ -9,6 +9,7 @@ from trailmix.sequences import Sequences
 if TYPE_CHECKING:
     from trailmix import plot as plot
     from trailmix import simulate as simulate
+    from trailmix.distributed import DaskLog as DaskLog
     from trailmix.io import find_places as find_places
     from trailmix.io import read_days as read_days
     from trailmix.io import read_events as read_events
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 _LAZY = {
     "Clusters": "results.clusters",
     "DNTM": "topics",
+    "DaskLog": "distributed",
     "MarkovMixture": "mixture",
     "Routines": "results.routines",
     "compare": "results.comparison",

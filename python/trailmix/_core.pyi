@@ -85,19 +85,20 @@ class Mixture:
     def fit_remote(
         self,
         expect: Callable[[_Floats], tuple[float, _Floats]],
-        start: _Floats,
+        pooled: _Floats,
+        starts: list[_Floats],
         accelerate: bool,
+        n_starts: int,
         max_steps: int,
         tolerance: float,
+        seed: int,
         time_limit: float,
         report: Callable[[float, float], None],
         /,
     ) -> Outcome: ...
 
 class Chains:
-    def __init__(
-        self, grammar: Grammar, keys: _Indices, values: _Floats, n_threads: int
-    ) -> None: ...
+    def __init__(self, grammar: Grammar, keys: _Indices, values: _Floats) -> None: ...
     def forward(
         self, units: Units, log_priors: _Floats, whole: bool, posteriors: bool, n_threads: int, /
     ) -> tuple[_Floats, _Floats]: ...

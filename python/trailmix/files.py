@@ -11,8 +11,8 @@ PathLike: TypeAlias = "str | os.PathLike[str]"
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Yield a new file that takes the place of ``path`` only once it is whole."""
+def drafting(path: PathLike) -> Iterator[Path]:
+    """Yield the name of a new file that takes the place of ``path`` only once it is whole."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
@@ -20,12 +20,18 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
     draft = target.with_name(f".trailmix-{secrets.token_hex(6)}")
     try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
+        yield draft
+        with draft.open("rb+") as file:
             os.fsync(file.fileno())
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """As ``drafting``, with the file open."""
+    with drafting(path) as draft, draft.open("xb") as file:
+        yield file

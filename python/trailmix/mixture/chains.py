@@ -28,7 +28,8 @@ def probabilities(name: str, values: ArrayLike, *shape: int) -> Floats:
     if (off := ~np.isclose(sums, 1, rtol=0, atol=1e-5)).any():
         where = "".join(f"[{i}]" for i in np.argwhere(off)[0, :-1])
         raise ValueError(f"{name}{where} must sum to 1, not {sums[off][0]:g}")
-    return np.divide(array, sums, out=array, where=np.abs(sums - 1) > 1e-12)
+    np.divide(array, sums, out=array, where=np.abs(sums - 1) > 1e-12)
+    return array
 
 
 def logs_of(chances: Floats) -> Floats:
@@ -73,7 +74,7 @@ class Chains:
 
     @cached_property
     def core(self) -> _core.Chains:
-        return _core.Chains(self.grammar.core, self.keys, self.values, 1)
+        return _core.Chains(self.grammar.core, self.keys, self.values)
 
     @cached_property
     def tree(self) -> Tree:

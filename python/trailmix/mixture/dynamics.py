@@ -53,13 +53,12 @@ class Flow:
         for _ in range(self.grammar.order):
             passed = self._pass_on @ passed
             mass = mass + passed
-        moved: Floats = self._move @ mass
-        return moved
+        return np.asarray(self._move @ mass)
 
     def by_state(self, mass: Floats) -> Floats:
         """From (rows, any) to (states, any). What cancels to rounding error is zero."""
-        shares: Floats = self._to_states @ mass
-        return np.maximum(shares, 0)
+        shares: Floats = np.maximum(np.asarray(self._to_states @ mass), 0)
+        return shares
 
     def placed(self, rows: Indices) -> Floats:
         """A column for each of these rows, with all its mass there."""
@@ -106,14 +105,14 @@ class Flow:
             if failed:
                 raise ValueError(f"cluster {cluster} mixes too slowly for long-run shares")
             limit = first - fading[:, None]
-        shares = self.by_state(limit)[:, 0]
-        return shares / shares.sum()
+        shares: Floats = self.by_state(limit)[:, 0]
+        return shares / float(shares.sum())
 
     def stationary(self, cluster: int) -> Floats:
         if not self.grammar.end_state:
             return self.long_run(cluster)
         visits = np.append(self.long_run(cluster, END)[:-1], 0)
-        return visits / visits.sum()
+        return visits / float(visits.sum())
 
     def expected_length(self, cluster: int) -> float:
         """One step in every length + 1 is an end, if the chain starts again after each."""

@@ -1,15 +1,21 @@
 """A fitted mixture, and the posteriors that it gives."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from trailmix.arguments import whole_number
 from trailmix.mixture.cells import Floats
-from trailmix.mixture.chains import Chains, logs_of
+from trailmix.mixture.chains import Chains, logs_of, probabilities
 from trailmix.mixture.covariates import Design
+from trailmix.mixture.settings import MAX_CLUSTERS
 from trailmix.mixture.units import Units
 from trailmix.runtime import require_memory
-from trailmix.sequences import Sequences
+from trailmix.sequences import Label, Sequences
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,12 @@ class Search:
     @property
     def n_trials(self) -> int:
         return len(self.trials)
+
+    def report(self) -> None:
+        notes = [f"cluster {k} is empty" for k in self.empty]
+        notes += [f"cluster {b} duplicates cluster {a}" for a, b in self.duplicates]
+        if notes:
+            warnings.warn(f"{'; '.join(notes)}: the data supports fewer clusters", stacklevel=4)
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,17 @@ class Fitted:
     design: Design | None = None
     coefficients: Floats | None = None  # (1 + terms, K), the intercepts first
     search: Search | None = None
+
+    @classmethod
+    def from_dense(
+        cls, weights: ArrayLike, initial: ArrayLike, transitions: ArrayLike, states: Sequence[Label]
+    ) -> Self:
+        n = whole_number("the number of weights", np.size(weights), 1, MAX_CLUSTERS)
+        chains = Chains.from_dense(n, initial, transitions, Sequences([], states=states).states)
+        # The cells less the rows, leaving out the empty context and the end state's row.
+        tree, n_states = chains.tree, len(chains.grammar.states)
+        n_free = len(tree.keys) - 2 * len(tree.starts) - (n_states - 1)
+        return cls(chains, probabilities("weights", weights, n), n_free)
 
     @property
     def n_parameters(self) -> int:

@@ -23,7 +23,8 @@ def _evidence(fitted: Fitted, history: Units, n_threads: int) -> Floats:
     posteriors, _ = fitted.forward(fitted.units(history.sequences), n_threads)
     totals = np.cumsum(posteriors, axis=0)
     others = (totals - posteriors)[history.runs[:-1]]
-    return np.maximum(totals - history.for_sequences(others), 0)
+    totals -= history.for_sequences(others)
+    return totals.clip(min=0)
 
 
 def _informed(fitted: Fitted, log_priors: Floats, evidence: Floats) -> Floats:
@@ -81,7 +82,7 @@ def _further(
     distinct = np.unique(origins)
     distinct.sort()
     which = np.searchsorted(distinct, origins).astype(np.int32)
-    ended = np.flatnonzero(flow.in_states(END)) if chains.grammar.end_state else []
+    ended = flow.in_states(*[END] * chains.grammar.end_state)
 
     def mixed(first: int, n: int, which: "_core._Codes", weights: Floats) -> Floats:
         n_gaps, rows = np.divmod(distinct[first : first + n], flow.n_rows)

@@ -1,6 +1,7 @@
 """Standard errors of the logit's coefficients."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,12 +34,13 @@ class _Information:
         self.complete = totals[cells.row] * self.chances
 
     def _within_rows(self, values: Floats) -> Floats:
-        return self.problem.cells.row_sums(values)[self.problem.cells.row]
+        sums: Floats = self.problem.cells.row_sums(values)[self.problem.cells.row]
+        return sums
 
     def missing(self, direction: Floats) -> Floats:
         """For the whole table of logs."""
         n, size = self.n, np.abs(direction).max() / _NUDGE + 1e-300
-        change = (self.problem.expect(self.logs + direction / size)[1] - self.sums) * size
+        change: Floats = (self.problem.expect(self.logs + direction / size)[1] - self.sums) * size
         change[:n] -= self.chances * self._within_rows(change[:n])
         return change
 
@@ -47,7 +49,8 @@ class _Information:
         direction = np.zeros_like(self.logs)
         direction[: self.n] = logits = flat.reshape(self.chances.shape)
         direction[: self.n] -= self._within_rows(self.chances * logits)
-        return (self.complete * direction[: self.n] - self.missing(direction)[: self.n]).ravel()
+        product: Floats = self.complete * direction[: self.n] - self.missing(direction)[: self.n]
+        return product.ravel()
 
     def lost(self) -> Floats:
         """What the coefficients of clusters 1.. lose to unknown memberships and unknown chains."""
@@ -116,5 +119,5 @@ def coefficient_table(
             "odds_ratio_low": np.exp(estimates - margin),
             "odds_ratio_high": np.exp(estimates + margin),
         }
-    index = [list(range(1, n_clusters)), ["(intercept)", *design.terms]]
+    index: list[list[Any]] = [list(range(1, n_clusters)), ["(intercept)", *design.terms]]
     return pd.DataFrame(columns, pd.MultiIndex.from_product(index, names=["cluster", "term"]))

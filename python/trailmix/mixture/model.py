@@ -1,6 +1,5 @@
 """The estimator."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -14,10 +13,9 @@ from trailmix.estimator import Estimator
 from trailmix.files import PathLike
 from trailmix.mixture import forecast, sampling, saving
 from trailmix.mixture.cells import END, START, Floats, Grammar, Indices
-from trailmix.mixture.chains import Chains, probabilities
 from trailmix.mixture.fitted import Criteria, Fitted, Search, weighted_sum
-from trailmix.mixture.problem import LocalProblem
-from trailmix.mixture.settings import MAX_CLUSTERS, SMOOTHING, Settings
+from trailmix.mixture.problem import LocalProblem, Problem
+from trailmix.mixture.settings import SMOOTHING, Settings
 from trailmix.mixture.units import Units
 from trailmix.runtime import resolve_threads
 from trailmix.sequences import Label, Sequences, as_sequences
@@ -102,24 +100,18 @@ class MarkovMixture(Estimator):
 
         A last state called ``"<end>"`` is an end state.
         """
-        n = whole_number("the number of weights", np.size(weights), 1, MAX_CLUSTERS)
-        chains = Chains.from_dense(n, initial, transitions, Sequences([], states=states).states)
-        # The cells less the rows, leaving out the empty context and the end state's row.
-        tree, n_states = chains.tree, len(chains.grammar.states)
-        n_free = len(tree.keys) - 2 * len(tree.starts) - (n_states - 1)
-        fitted = Fitted(chains, probabilities("weights", weights, n), n_free)
-        return cls(n, end_state=chains.grammar.end_state)._holding(fitted)
+        fitted = Fitted.from_dense(weights, initial, transitions, states)
+        return cls(len(fitted.weights), end_state=fitted.chains.grammar.end_state)._holding(fitted)
 
     def fit(self, sequences: Data, y: None = None) -> Self:
         """Fit to a ``Sequences`` or a list of lists. Clusters come largest first."""
         settings = Settings.of(self.get_params())
         sequences = as_sequences(sequences)
         grammar = Grammar.of(sequences.states, settings.order, settings.end_state)
-        init = self._start(grammar)
         units = Units(sequences, grammar, settings.by)
-        self._state = LocalProblem(units, settings).fit(init)
-        self._report(units)
-        return self
+        problem = LocalProblem(units, settings)
+        units.report(depth=1)
+        return self._solving(problem)
 
     # Parameters
 
@@ -343,28 +335,14 @@ class MarkovMixture(Estimator):
             raise ValueError(f"{needs_end} needs a model fitted with end_state=True")
         return Flow(self._fitted.chains)
 
-    def _start(self, grammar: Grammar) -> Fitted | None:
-        if self.init is None:
-            return None
-        if isinstance(self.init, MarkovMixture):
-            start = self.init._fitted
+    def _solving(self, problem: Problem) -> Self:
+        if self.init is None or isinstance(self.init, MarkovMixture):
+            start = None if self.init is None else self.init._fitted
         elif len(self.init) == 3:
             weights, initial, transitions = self.init
-            start = self.from_parameters(weights, initial, transitions, grammar.states)._fitted
+            start = Fitted.from_dense(weights, initial, transitions, problem.cells.grammar.states)
         else:
             raise ValueError("init must be (weights, initial, transitions) or a fitted model")
-        if start.chains.grammar.states != grammar.states:
-            raise ValueError("init must have the same states as the data, in the same order")
-        if len(start.weights) != self.n_clusters:
-            raise ValueError(
-                f"init has {len(start.weights)} clusters, but n_clusters is {self.n_clusters}"
-            )
-        return start
-
-    def _report(self, units: Units | None = None) -> None:
-        if units is not None:
-            units.report()
-        notes = [f"cluster {k} is empty" for k in self.search_.empty]
-        notes += [f"cluster {b} duplicates cluster {a}" for a, b in self.search_.duplicates]
-        if notes:
-            warnings.warn(f"{'; '.join(notes)}: the data supports fewer clusters", stacklevel=3)
+        self._state = problem.fit(start)
+        self.search_.report()
+        return self

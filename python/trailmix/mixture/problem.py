@@ -1,5 +1,6 @@
 """Counted data and its prior, ready to be fitted with any number of clusters."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -32,7 +33,7 @@ def count(units: Units, keys: Indices, n_threads: int, x: Floats | None = None) 
     return _core.Counts(units.grammar.core, units.core, units.weights, keys, x, n_threads)
 
 
-class Problem:
+class Problem(ABC):
     """A model over some cells, whose E-step is ``expect``.
 
     Its tables have a column a cluster, and a row for each cell, then for each whitened covariate,
@@ -51,7 +52,8 @@ class Problem:
         self.cells = Tree(grammar, keys)
         self.expect = expect
         self.settings = settings
-        self.pooled = expect(np.zeros((len(keys) + len(self.whitening), 1)))[1][: len(keys), 0]
+        self.totals = expect(np.zeros((len(keys) + len(self.whitening), 1)))[1][:, 0]
+        self.pooled = self.totals[: len(keys)]
         forbidden = distinct(grammar.cells(settings.forbidden))
         self.prior = Prior(grammar, keys, self.pooled, forbidden, settings.smoothing)
         self.strengths = self.prior.strengths[self.prior.tree.row_of(self.cells.contexts)]
@@ -80,6 +82,30 @@ class Problem:
         if fitted.coefficients is not None and fitted.design == self.design:
             table[n:] = np.linalg.solve(self.whitening, np.roll(fitted.coefficients, -1, axis=0))
         return table
+
+    @abstractmethod
+    def solve(self, n_clusters: int, starts: list[Floats]) -> "_core.Outcome":
+        """Fit from tables of expected counts, or from random starts, or for a search from both."""
+
+    def fit(self, init: Fitted | None) -> Fitted:
+        n_clusters = self.settings.n_clusters
+        if init is None:
+            return self.fitted(self.solve(n_clusters, []))
+        if init.chains.grammar.states != self.cells.grammar.states:
+            raise ValueError("init must have the same states as the data, in the same order")
+        if len(init.weights) != n_clusters:
+            raise ValueError(
+                f"init has {len(init.weights)} clusters, but n_clusters is {n_clusters}"
+            )
+        log_likelihood, counts = self.expect(self.logs(init))
+        if self.settings.max_iter > 0:
+            return self.fitted(self.solve(n_clusters, [counts]), not self.settings.search)
+        if init.chains.grammar != self.cells.grammar or init.design or self.design:
+            raise ValueError("max_iter=0 needs an init of the same order, and no covariates")
+        if log_likelihood < _core.LOG_ZERO / 2:
+            log_likelihood = -np.inf
+        search = Search(log_likelihood, False, np.zeros(0), np.zeros(0), 0, 1, [], [])
+        return replace(init, n_free=self.n_free, by=self.settings.by, search=search)
 
     def fitted(self, outcome: "_core.Outcome", keep_order: bool = False) -> Fitted:
         sizes = outcome["counts"][-1]
@@ -146,24 +172,9 @@ class LocalProblem(Problem):
         super().__init__(grammar, keys, lambda logs: counts.expect(logs, n_threads), settings)
 
     def solve(self, n_clusters: int, starts: list[Floats]) -> "_core.Outcome":
-        """Fit from tables of expected counts, or from random starts, or for a search from both."""
         s = self.settings
         with reporting(f"{n_clusters} clusters", s.progress) as report:
             return self.mixture(n_clusters).fit(
                 self.counts, starts, s.search, s.n_init, s.max_iter, s.tol, s.seed,
                 s.time_limit, report, s.n_threads,
             )  # fmt: skip
-
-    def fit(self, init: Fitted | None) -> Fitted:
-        n_clusters = self.settings.n_clusters
-        if init is None:
-            return self.fitted(self.solve(n_clusters, []))
-        log_likelihood, counts = self.expect(self.logs(init))
-        if self.settings.max_iter > 0:
-            return self.fitted(self.solve(n_clusters, [counts]), not self.settings.search)
-        if init.chains.grammar != self.cells.grammar or init.design or self.design:
-            raise ValueError("max_iter=0 needs an init of the same order, and no covariates")
-        if log_likelihood < _core.LOG_ZERO / 2:
-            log_likelihood = -np.inf
-        search = Search(log_likelihood, False, np.zeros(0), np.zeros(0), 0, 1, [], [])
-        return replace(init, n_free=self.n_free, by=self.settings.by, search=search)

@@ -130,7 +130,7 @@ def select_clusters(
                 criteria = asdict(fitted.criteria(units, settings.n_threads))
                 rows.append({"n_clusters": size, "order": grammar.order, **criteria})
                 report(len(rows) / len(sizes) / len(orders), f"{size} clusters")
-    units.report()
+    units.report(depth=1)
     table = pd.DataFrame(rows)
 
     why = ""

@@ -10,7 +10,7 @@ from trailmix.runtime import resolve_threads
 from trailmix.sequences import Label
 
 MAX_CLUSTERS = 1000
-SMOOTHING = 0.5
+SMOOTHING = 1.0
 SEARCH_STARTS = 16
 
 

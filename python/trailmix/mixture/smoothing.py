@@ -6,7 +6,7 @@ from trailmix.mixture.cells import END, START, Floats, Grammar, Indices, Tree
 from trailmix.mixture.chains import Chains
 
 # In the pooled chain, the pseudo-counts from the shorter context for each next state seen.
-_BACK_OFF = 8.0
+_BACK_OFF = 32.0
 
 
 class Prior:

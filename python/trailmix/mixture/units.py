@@ -82,8 +82,8 @@ class Units:
             scored[offsets[1:][filled] - 1] |= known[offsets[1:][filled] - 1]
         return len(filled) - int(np.logical_or.reduceat(scored, offsets[:-1][filled]).sum())
 
-    def report(self, unscored: bool = True) -> None:
-        """Warn of what the model cannot use."""
+    def report(self, unscored: bool = True, depth: int = 2) -> None:
+        """Warn of what the model cannot use, from this many calls below the user's code."""
         notes = []
         if self.n_unknown:
             notes.append(
@@ -93,4 +93,4 @@ class Units:
         if unscored and (n := self.n_unscored()):
             notes.append(f"{n:,} sequences have nothing to score, so they keep the prior")
         if notes:
-            warnings.warn("; ".join(notes), stacklevel=4)
+            warnings.warn("; ".join(notes), stacklevel=depth + 2)
