@@ -19,7 +19,7 @@ constexpr Index kLeastSegment = 256;  // n-grams, on average
 std::vector<int> group_labels(const std::vector<Index>& sizes, int n_groups) {
   std::vector<Code> order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](Code a, Code b) { return sizes[a] > sizes[b]; });
+  std::ranges::sort(order, {}, [&](Code label) { return std::pair(-sizes[label], label); });
   std::vector<Index> load(n_groups);
   std::vector<int> groups(sizes.size());
   for (const Code label : order) {

@@ -101,7 +101,10 @@ class Features {
 class Centres {
  public:
   Centres(const Features& features, int n)
-      : features_(&features), n_(n), width_((n + 3) / 4 * 4), gains_(features.size() * width_) {}
+      : features_(&features),
+        n_(n),
+        width_((Index{n} + 3) / 4 * 4),
+        gains_(features.size() * width_) {}
 
   void set(std::span<const Bag> bags, std::span<const Topic> centre_of, float background) {
     std::ranges::fill(gains_, 0.0F);

@@ -44,7 +44,7 @@ class Wording:
 
     def states(self, codes: NDArray[Any]) -> NDArray[Any]:
         """Labels, with None for a gap."""
-        return np.array([*self.layout.states, None], object)[codes]
+        return np.array([*self.layout.states, None], object).take(codes)
 
     def pattern(self, codes: list[int]) -> str:
         """Such as "home (1h30) → work (2h30)"."""
