@@ -23,12 +23,15 @@ def test_microseconds_count_and_ties_keep_file_order(log):
     assert drawn(events(log(*rows))) == ["adbce"]
 
 
-def test_ties_keep_file_order_across_batches_and_threads(tmp_path):
+def test_ties_keep_file_order_across_files_batches_and_threads(tmp_path):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.integers([50, 3, 9], size=(600_000, 3)), columns=["u", "t", "s"])
-    frame.to_csv(tmp_path / "log.csv", index=False)
-    sequences = tm.read_events(tmp_path / "log.csv", user="u", time="t", state="s")
-    assert np.array_equal(sequences.codes, frame.sort_values(["u", "t"], kind="stable")["s"])
+    frame = pd.DataFrame(rng.integers([50, 3, 9], size=(900_000, 3)), columns=["u", "t", "s"])
+    frame[:500_000].to_parquet(tmp_path / "1.parquet", row_group_size=50_000)
+    frame[500_000:700_000].to_csv(tmp_path / "2.csv", index=False)
+    frame[700_000:].to_csv(tmp_path / "3.csv", index=False)
+    expected = frame.sort_values(["u", "t"], kind="stable")["s"]
+    for source in (tmp_path, frame):
+        assert np.array_equal(tm.read_events(source, user="u", time="t", state="s").codes, expected)
 
 
 def test_without_times_file_order_holds(log):

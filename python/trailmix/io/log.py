@@ -251,7 +251,7 @@ def ranked(cells: list[Any]) -> tuple[Codes, NDArray[Any]]:
         ranks = np.full(len(cells) + 1, GAP, np.int32)
         ranks[order] = np.arange(len(cells))
         return ranks, np.array(cells, object)[order]
-    labels = cells if set(map(type, cells)) == {int} else list(map(cell_label, cells))
+    labels: list[Any] = cells if set(map(type, cells)) == {int} else list(map(cell_label, cells))
     alphabet = in_order(set(labels))
     return code_table(labels, alphabet), label_array(alphabet)
 

@@ -58,9 +58,9 @@ class TimeColumn:
 
 
 def is_blank(text: str) -> str:
-    return (
-        f"coalesce(lower(trim({text}, {_PADDING})) IN ({', '.join(map(quoted, NO_VALUE))}), true)"
-    )
+    """Not IN, which DuckDB may turn into a join that loses the order of the rows."""
+    words = ", ".join(map(quoted, NO_VALUE))
+    return f"coalesce(list_contains([{words}], lower(trim({text}, {_PADDING}))), true)"
 
 
 def number(table: Table, column: int) -> str:
