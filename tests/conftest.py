@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,3 +34,22 @@ def data_dir():
     if not os.environ.get("TRAILMIX_DATA"):
         pytest.skip("TRAILMIX_DATA is not set")
     return Path(os.environ["TRAILMIX_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Run code in a new interpreter, with extra environment variables, and give its output."""
+
+    def run(code, **variables):
+        done = subprocess.run(
+            [sys.executable, "-c", code],
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        return done.stdout.strip()
+
+    return run

@@ -153,7 +153,7 @@ class DaskLog:
         options: Arguments of ``read_events``, which must include ``user``.
     """
 
-    def __init__(self, client: Any, source: PathLike | list[PathLike], **options: Any) -> None:
+    def __init__(self, client: Any, source: "PathLike | list[PathLike]", **options: Any) -> None:
         if options.get("user") in (None, "<file>"):
             raise ValueError("pass user=, the column that the log is partitioned by")
         if options.get("min_state_count"):

@@ -191,16 +191,6 @@ def test_an_end_state_gives_lengths_and_chances_of_reaching_goals():
     assert "2.4 events expected; reaches buy 40%" in repr(found)
 
 
-def test_tables_survive_a_chain_with_no_long_run_shares(monkeypatch):
-    def refuse(self):
-        raise ValueError("cluster 0 mixes too slowly for long-run shares")
-
-    monkeypatch.setattr(tm.MarkovMixture, "stationary", refuse)
-    with pytest.warns(UserWarning, match="left blank"):
-        states = fit(weeks(), 1).tables()["states"]
-    assert states.columns[states.isna().any()].tolist() == ["stationary"]
-
-
 def test_labels_stay_text_in_a_notebook_and_a_terminal():
     found = fit(hostile(weeks()))
     found.names = [HOSTILE[0], "\x1b[2J", "a", "b"]

@@ -1,5 +1,7 @@
 """Where one chain goes over many steps."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -11,6 +13,33 @@ from trailmix.sequences import Label
 _DENSE_ROWS = 500
 _DOUBLINGS = 64
 _KRYLOV_STEPS = 60
+_DISCOUNT = 1e-11
+
+
+def _limit_by_squaring(step: Floats) -> Floats:
+    # Staying put half the time keeps the shares and removes any period.
+    power: Floats = (np.eye(len(step)) + step) / 2
+    for _ in range(_DOUBLINGS):
+        power[power < 1e-100] = 0  # products that underflow are slow
+        before, power = power, power @ power
+        power /= power.sum(axis=0)
+        if np.allclose(power, before, rtol=1e-12, atol=0):
+            break
+    return power
+
+
+def _fading_part(step: Callable[[Floats], Floats], mass: Floats) -> Floats | None:
+    """The part y = (I - T) z of ``mass`` that dies out, or None if the chain mixes too slowly.
+
+    A Krylov method started from zero stays in the range of I - T, so it finds that y.
+    """
+    from scipy.sparse.linalg import LinearOperator, gmres
+
+    change = LinearOperator((len(mass),) * 2, matvec=lambda x: x - step(x), dtype=float)
+    fading, failed = gmres(
+        change, mass - step(mass), rtol=0, atol=1e-13, restart=_KRYLOV_STEPS, maxiter=20
+    )
+    return None if failed else fading[:, None]
 
 
 class Flow:
@@ -33,6 +62,8 @@ class Flow:
         self._cluster = -1
 
     def _choose(self, cluster: int) -> None:
+        if cluster == self._cluster:
+            return
         # A row passes its back-off weight on to the shorter context, and takes back what that
         # context then gives to the states that the row lists itself.
         tree, cells, n = self.tree, self._listed, self.n_rows
@@ -47,8 +78,7 @@ class Flow:
         self._cluster = cluster
 
     def step(self, cluster: int, mass: Floats) -> Floats:
-        if cluster != self._cluster:
-            self._choose(cluster)
+        self._choose(cluster)
         passed = mass
         for _ in range(self.grammar.order):
             passed = self._pass_on @ passed
@@ -71,42 +101,30 @@ class Flow:
 
     def long_run(self, cluster: int, *restart_after: Label) -> Floats:
         """Each state's share of the steps of an endless run from the chain's own start."""
-        restarts = self.in_states(*restart_after)
+        self._choose(cluster)
+        rows = np.arange(self.n_rows)
+        onward = np.where(self.in_states(*restart_after), self.start, rows)
+        restart = sparse.csr_array((np.ones(self.n_rows), (onward, rows)), shape=self._move.shape)
 
         def step(mass: Floats) -> Floats:
-            mass = mass.copy()
-            mass[self.start] += mass[restarts].sum(axis=0)
-            mass[restarts] = 0
-            return self.step(cluster, mass)
+            return self.step(cluster, np.asarray(restart @ mass))
 
         first = step(self.placed(np.array([self.start])))
         if self.n_rows <= _DENSE_ROWS:
-            # Staying put half the time keeps the shares and removes any period.
-            power = (np.eye(self.n_rows) + np.maximum(step(np.eye(self.n_rows)), 0)) / 2
-            for _ in range(_DOUBLINGS):
-                power[power < 1e-100] = 0  # products that underflow are slow
-                before, power = power, power @ power
-                power /= power.sum(axis=0)
-                if np.allclose(power, before, rtol=1e-12, atol=0):
-                    break
-            limit = power @ first
+            limit = _limit_by_squaring(np.maximum(step(np.eye(self.n_rows)), 0)) @ first
+        elif (fading := _fading_part(step, first)) is not None:
+            limit = first - fading
         else:
-            # The limit is first - y, where y = (I - T) z is the part that dies out. A Krylov
-            # method started from zero stays in the range of I - T, so it finds that y.
-            from scipy.sparse.linalg import LinearOperator, gmres
+            # A slow chain has few ways out of each row, so its factors stay sparse. With y for the
+            # mass after passing on, this sums the steps, each discounted ever so slightly.
+            from scipy.sparse.linalg import spsolve
 
-            def change(mass: Floats) -> Floats:
-                return mass - step(mass)
-
-            operator = LinearOperator((self.n_rows,) * 2, matvec=change, dtype=float)
-            fading, failed = gmres(
-                operator, change(first), rtol=0, atol=1e-13, restart=_KRYLOV_STEPS, maxiter=100
-            )
-            if failed:
-                raise ValueError(f"cluster {cluster} mixes too slowly for long-run shares")
-            limit = first - fading[:, None]
+            kept = sparse.eye_array(self.n_rows) - self._pass_on
+            system = sparse.csc_array(kept - (1 - _DISCOUNT) * (restart @ self._move))
+            limit = np.asarray(self._move @ spsolve(system, restart @ first))[:, None]
         shares: Floats = self.by_state(limit)[:, 0]
-        return shares / float(shares.sum())
+        shares /= shares.sum()
+        return shares
 
     def stationary(self, cluster: int) -> Floats:
         if not self.grammar.end_state:

@@ -70,6 +70,8 @@ def from_archive(archive: Archive) -> Fitted:
         levels = header["covariates"].items()
         design = Design({name: v if v is None else [*map(str, v)] for name, v in levels})
         coefficients = archive.array("coefficients", np.float64, 1 + len(design.terms), n_clusters)
+        if not np.isfinite(coefficients).all():
+            raise ValueError("its coefficients are not finite")
     if (saved := header["search"]) is not None:
         search = Search(
             float(saved["log_likelihood"]),

@@ -5,8 +5,12 @@ import numpy as np
 from trailmix.mixture.cells import END, START, Floats, Grammar, Indices, Tree
 from trailmix.mixture.chains import Chains
 
-# In the pooled chain, the pseudo-counts from the shorter context for each next state seen.
-_BACK_OFF = 32.0
+# In the pooled chain, the pseudo-counts from the shorter context for each next state seen, and the
+# extra for each rare one. As Good and Turing saw, the rare ones tell how much is still unseen.
+_BACK_OFF = 4.0
+_RARE_BACK_OFF = 32.0
+_RARE = 3
+_LARGEST_BACK_OFF = 1e9  # times rounding error, it must still be nothing
 
 
 class Prior:
@@ -29,7 +33,8 @@ class Prior:
         self.strengths = smoothing * seen
         self.strengths[0] = max(self.strengths[0], 1)  # state frequencies are never zero
 
-        weight = (_BACK_OFF * np.maximum(seen, 1))[tree.row]
+        rare = tree.row_sums(((counts > 0) & (counts < _RARE)).astype(float))
+        weight = (_BACK_OFF * np.maximum(seen, 1) + _RARE_BACK_OFF * rare)[tree.row]
         totals = tree.row_sums(counts)[tree.row]
         self.targets = np.zeros(len(tree.keys))
         base = np.where(tree.is_other, 0, 1.0)
@@ -55,10 +60,26 @@ class Prior:
             smoothed = self._spread(own) + pseudo_counts
             totals = tree.row_sums(smoothed)[tree.row]
             chances = np.divide(smoothed, totals, out=self.targets.copy(), where=totals > 1e-300)
-            # Katz's back-off: the shorter context shares out what is left for unlisted states.
-            chances[tree.starts] /= np.maximum(tree.unlisted(chances[tree.parent]), 1e-14)
-            values[:, k] = chances
+            values[:, k] = _with_back_off(tree, chances)
         return Chains(tree.grammar, tree.keys, values)
+
+
+def _with_back_off(tree: Tree, chances: Floats) -> Floats:
+    """Katz's back-off: the shorter context shares out what a row leaves for unlisted states.
+
+    Where that context has nothing for them, the listed states keep it all.
+    """
+    while True:
+        others = chances[tree.starts]
+        back_off = others / np.maximum(tree.unlisted(chances[tree.parent]), 1e-17)
+        if not (stranded := (back_off > _LARGEST_BACK_OFF) & (others < 1)).any():
+            break
+        first = tree.grammar.length(tree.contexts[stranded]).min()  # longer ones depend on these
+        stranded &= tree.grammar.length(tree.contexts) == first
+        chances[tree.starts[stranded]] = 0
+        chances /= np.where(stranded, tree.row_sums(chances), 1)[tree.row]
+    chances[tree.starts] = np.minimum(back_off, _LARGEST_BACK_OFF)
+    return chances
 
 
 def _refuse_forbidden(tree: Tree, counts: Floats, forbidden: Indices) -> None:

@@ -1,6 +1,5 @@
 """Clusters as text, as a notebook cell, and as a set of named tables."""
 
-import warnings
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -76,22 +75,13 @@ def has_coefficients(clusters: "Clusters") -> bool:
     )
 
 
-def _stationary(clusters: "Clusters") -> pd.DataFrame:
-    """A chain that mixes too slowly must not cost the reader every other table."""
-    try:
-        return clusters.stationary
-    except ValueError as error:
-        warnings.warn(f"{error}, so they are left blank", stacklevel=4)
-        return clusters.initial * float("nan")
-
-
 def tables(clusters: "Clusters") -> dict[str, pd.DataFrame]:
     fitted = clusters.model._fitted
     by_state = {
         "initial": clusters.initial,
         "share": clusters.state_shares,
         "popularity": clusters.popularity,
-        "stationary": _stationary(clusters),
+        "stationary": clusters.stationary,
         "empty_row": clusters.empty_rows,
     }
     index = pd.MultiIndex.from_product([clusters.initial.index, clusters.initial.columns])

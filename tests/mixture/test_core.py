@@ -1,0 +1,106 @@
+"""Whatever arrays reach the core, only clear exceptions come out."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mixture_twins import planted
+from trailmix import _core
+
+MODEL = planted(2, 3)
+CHAINS = MODEL._fitted.chains
+SEQUENCES = MODEL.sample(12, 30, random_state=0)
+KEYS = CHAINS.keys[4:]
+GOOD = {
+    "grammar": np.array([3, 1, 0]),
+    "codes": SEQUENCES.codes,
+    "offsets": SEQUENCES.offsets,
+    "runs": np.array([0, 5, 6, 12]),
+    "unit_weights": np.ones(3),
+    "weights": np.ones(12),
+    "keys": KEYS,
+    "covariates": np.zeros((3, 0)),
+    "logs": np.zeros((len(KEYS) + 1, 2)),
+    "rows": np.arange(0, len(KEYS) + 1, 4),
+    "strengths": np.ones(4),
+    "targets": np.full(len(KEYS), 0.25),
+    "start": np.ones((len(KEYS) + 1, 2)),
+    "pooled": np.ones(len(KEYS) + 1),
+    "chain_keys": CHAINS.keys,
+    "values": CHAINS.values,
+    "priors": np.zeros(2),
+    "contexts": np.array([1, 3, 4]),
+    "posteriors": np.full((3, 2), 0.5),
+    "clusters": np.array([0, 1, 1], np.int32),
+    "tables": np.ones((2, 2, 3)),
+}
+
+
+def report(share, best):
+    pass
+
+
+def fit(a, grammar, units):
+    _core.observed_cells(grammar, units, a["unit_weights"], 2)
+    counts = _core.Counts(grammar, units, a["unit_weights"], a["keys"], a["covariates"], 2)
+    counts.expect(a["logs"], 2)
+    mixture = _core.Mixture(2, a["rows"], a["strengths"], a["targets"], None, 0.0)
+    for starts in ([], [a["start"]]):
+        mixture.fit_remote(
+            lambda logs: counts.expect(logs, 1), a["pooled"], starts, True, 1, 5, 0, 0, 1, report
+        )
+    return mixture.fit(counts, [a["start"]], True, 1, 20, 1e-6, 0, 1, report, 2)
+
+
+def use(a, grammar, units):
+    chains = _core.Chains(grammar, a["chain_keys"], a["values"])
+    chains.cell_logs(a["keys"][1:3])
+    chains.last_contexts(units, 2)
+    chains.next_states(a["contexts"], a["posteriors"], 2)
+    chains.evaluate(units, a["weights"], a["priors"], 2)
+    chains.sample(a["clusters"], np.full(3, 20), 0, 2)
+    _core.mix_tables(a["tables"], a["clusters"], a["posteriors"], 2)
+    return chains.forward(units, a["priors"], True, True, 2)
+
+
+def run(job, a):
+    n_states, order, end_state = a["grammar"].ravel().tolist()
+    grammar = _core.Grammar(n_states, order, bool(end_state))
+    return job(a, grammar, _core.Units(a["codes"], a["offsets"], 3, a["runs"]))
+
+
+@st.composite
+def spoilt(draw, array):
+    array = array.copy()
+    how = draw(st.sampled_from(["value", "value", "all", "shorter", "longer", "empty", "flat"]))
+    if how in ("value", "all") and array.size:
+        odd = [-2, -1, 0, 1, 3, 7, 100]
+        if array.dtype == float:
+            odd += [np.nan, np.inf, -np.inf, 1e308, 1e-320]
+        else:
+            odd += [np.iinfo(array.dtype).max, np.iinfo(array.dtype).min]
+        at = draw(st.integers(0, array.size - 1)) if how == "value" else slice(None)
+        array.flat[at] = draw(st.sampled_from(odd))
+    shapes = {"shorter": array[:-1], "longer": np.concatenate([array, array]), "empty": array[:0]}
+    return array.ravel() if how == "flat" else shapes.get(how, array)
+
+
+def test_the_unspoilt_arrays_work():
+    assert np.isfinite(run(fit, GOOD)["log_likelihood"])
+    assert np.isfinite(run(use, GOOD)[1]).all()
+
+
+@settings(max_examples=1200)
+@given(st.data())
+def test_spoilt_arrays(data):
+    name = data.draw(st.sampled_from(sorted(GOOD)))
+    arrays = GOOD | {name: data.draw(spoilt(GOOD[name]))}
+    for job in (fit, use):
+        try:
+            run(job, arrays)
+        except (ValueError, TypeError) as error:
+            message = str(error)
+        else:
+            continue
+        assert "std::" not in message
+        assert "vector" not in message

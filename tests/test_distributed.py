@@ -1,0 +1,120 @@
+import os
+import threading
+
+import duckdb
+import numpy as np
+import psutil
+import pytest
+from distributed import Client, LocalCluster, wait
+from numpy.testing import assert_allclose
+
+import trailmix as tm
+from mixture_twins import agreement, parameters, planted
+
+COLUMNS = {"user": "user", "session": "sequence", "time": "step", "state": "state"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def events():
+    frame = planted(3, 5).sample(600, 25, random_state=0).to_frame()
+    frame["user"] = "u" + (frame["sequence"] // 3).astype(str)
+    frame["state"] = frame["state"].astype(int)
+    frame.loc[frame["sequence"] == 0, "state"] = 9  # a state that only one partition has
+    frame["bucket"] = frame["sequence"] // 3 % 4
+    return frame
+
+
+@pytest.fixture(scope="module")
+def folder(events, tmp_path_factory):
+    """Four buckets of users, each in two files that split every user."""
+    folder = tmp_path_factory.mktemp("log")
+    for (bucket, late), part in events.groupby(["bucket", events["step"] > 10]):
+        (folder / f"bucket={bucket}").mkdir(exist_ok=True)
+        part.to_parquet(folder / f"bucket={bucket}" / f"{late}.parquet")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def log(client, folder):
+    return tm.DaskLog(client, folder, attributes=["cluster"], **COLUMNS)
+
+
+def assert_same_as_one_process(remote, events):
+    local = tm.MarkovMixture(**remote.get_params()).fit(tm.read_events(events, **COLUMNS))
+    assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_, rel=1e-12)
+    assert_allclose(remote.weights_, local.weights_, rtol=0, atol=1e-9)
+    ours, theirs = remote.transition_table(), local.transition_table()
+    assert_allclose(ours["probability"], theirs["probability"], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"init": parameters(3, 6), "smoothing": 0},
+        {"n_init": 2, "random_state": 0},
+        {"order": 2, "end_state": True, "by": "user", "forbidden": [(9, 0)], "random_state": 0},
+    ],
+)
+def test_plain_em_equals_one_process(log, events, options):
+    model = tm.MarkovMixture(3, method="em", tol=0, max_iter=8, **options)
+    assert_same_as_one_process(log.fit(model), events)
+
+
+@pytest.mark.parametrize("sample_events", [5000, 10**6])
+def test_search_and_memberships(log, tmp_path, monkeypatch, sample_events):
+    monkeypatch.setattr("trailmix.distributed._SAMPLE_EVENTS", sample_events)
+    model = log.fit(tm.MarkovMixture(3, smoothing=0, n_init=4, random_state=0))
+    assert model.converged_
+    assert np.isfinite(model.log_likelihood_)
+    paths = log.write_memberships(model, tmp_path / "out")
+    table = duckdb.read_parquet([*map(str, paths)]).df()
+    assert (len(paths), len(table), table["user"].nunique()) == (4, 600, 200)
+    assert agreement(table["cluster"], table["cluster_"].astype(int)) > 0.98
+    assert_allclose(table[["p0", "p1", "p2"]].sum(axis=1), 1)
+
+
+def test_a_user_in_two_partitions_is_an_error(client, events, tmp_path):
+    events[:30].to_parquet(tmp_path / "a.parquet")
+    events[30:].to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(ValueError, match=r"user 'u0' is in both .*a\.parquet and .*b\.parquet"):
+        tm.DaskLog(client, tmp_path, **COLUMNS)
+
+
+def test_partitions_that_a_filter_empties_are_counted(client, folder):
+    log = tm.DaskLog(client, folder, where={"bucket": 1}, **COLUMNS)
+    assert log.n_sequences == 150
+    assert "3 partitions with no events" in repr(log)
+
+
+def test_what_cannot_be_distributed(client, folder, log):
+    with pytest.raises(ValueError, match="pass user="):
+        tm.DaskLog(client, folder, state="state")
+    with pytest.raises(ValueError, match="min_state_count"):
+        tm.DaskLog(client, folder, min_state_count=5, **COLUMNS)
+    with pytest.raises(ValueError, match="covariates need"):
+        log.fit(tm.MarkovMixture(2, covariates=["cluster"]))
+
+
+def test_killing_a_worker_mid_fit_loses_nothing(client, log, events, monkeypatch):
+
+    wait(log._parts)
+    holder = next(iter(client.who_has(log._parts).values()))[0]
+    victim = psutil.Process(client.run(os.getpid)[holder])
+    calls, each = iter(range(1000)), log._each
+
+    def each_with_a_death(*args, **kwargs):
+        if next(calls) == 6:
+            threading.Timer(0.002, victim.kill).start()
+        return each(*args, **kwargs)
+
+    monkeypatch.setattr(log, "_each", each_with_a_death)
+    model = log.fit(tm.MarkovMixture(3, method="em", tol=0, max_iter=15, random_state=0))
+    assert not victim.is_running() or victim.status() == psutil.STATUS_ZOMBIE
+    assert_same_as_one_process(model, events)

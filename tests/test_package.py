@@ -1,0 +1,78 @@
+"""The package as a whole: what importing it does, how it is layered, and how it is built."""
+
+import ast
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import trailmix as tm
+from trailmix import _core
+
+PACKAGE = Path(tm.__file__).parent
+LAYERS = [
+    {"io", "mixture", "topics"},
+    {"results", "distributed", "loading", "simulate"},
+    {"plot"},
+    {"report"},
+    {"cli"},
+    {"__main__", "__init__"},
+]
+threaded = pytest.mark.skipif(not _core.has_openmp(), reason="built without OpenMP")
+
+
+def layer_of(part):
+    return next((i + 1 for i, layer in enumerate(LAYERS) if part in layer), 0)
+
+
+def test_imports_point_one_way():
+    for path in PACKAGE.rglob("*.py"):
+        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "trailmix":
+                for part in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    allowed = part == own or layer_of(part) < max(layer_of(own), 1)
+                    assert allowed, f"{path} imports {part}"
+
+
+def test_only_numpy_is_imported_at_first(python):
+    loaded = python("import sys, trailmix; trailmix.MarkovMixture; print(*sys.modules)").split()
+    assert not {"pandas", "scipy", "duckdb", "matplotlib", "jinja2", "tqdm"} & set(loaded)
+
+
+def test_every_public_name_loads():
+    assert all(getattr(tm, name) for name in dir(tm))
+    assert (PACKAGE / "py.typed").exists()
+
+
+def test_the_stubs_name_what_the_core_has():
+    stubs = "".join(path.read_text() for path in PACKAGE.glob("_core*.pyi"))
+    named = set(re.findall(r"^(?<!only\n)(?:def |class )?([a-zA-Z]\w*)[(:]", stubs, re.MULTILINE))
+    assert named == {name for name in vars(_core) if not name.startswith("_")}
+
+
+def test_a_lower_instruction_set_can_be_forced(python):
+    code = "import trailmix; print(trailmix.build_info()['isa'])"
+    assert python(code, TRAILMIX_ISA="baseline") == "baseline"
+    with pytest.raises(RuntimeError, match="baseline"):
+        python(code, TRAILMIX_ISA="z80")
+
+
+@threaded
+def test_threads_follow_the_environment_and_threadpoolctl(python):
+    code = """
+import threadpoolctl, trailmix
+with threadpoolctl.threadpool_limits(5):
+    print(trailmix.build_info()["threads"])
+print(trailmix.build_info()["threads"])
+"""
+    assert python(code, OMP_NUM_THREADS="3").split() == ["5", "3"]
+
+
+@threaded
+@pytest.mark.skipif(sys.platform != "linux" or "OMP_NUM_THREADS" in os.environ, reason="affinity")
+def test_threads_follow_cpu_affinity(python):
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    assert python(f"{pin}; import trailmix; print(trailmix.build_info()['threads'])") == "1"
