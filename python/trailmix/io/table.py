@@ -151,8 +151,9 @@ def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
         "SET python_enable_replacements = false; SET streaming_buffer_size = '32MB'; "
         "SET enable_external_file_cache = false; SET max_expression_depth = 100000"
     )
-    # That optimiser would compute the slow tries at a time for every row, not just for odd ones.
-    connection.sql("SET disabled_optimizers = 'common_subexpressions'")
+    # The first would compute the slow tries at a time for every row, not just for odd ones. The
+    # second turns IN into a join, which can lose the order of the rows.
+    connection.sql("SET disabled_optimizers = 'common_subexpressions,in_clause'")
     return connection
 
 

@@ -58,9 +58,8 @@ class TimeColumn:
 
 
 def is_blank(text: str) -> str:
-    """Not IN, which DuckDB may turn into a join that loses the order of the rows."""
     words = ", ".join(map(quoted, NO_VALUE))
-    return f"coalesce(list_contains([{words}], lower(trim({text}, {_PADDING}))), true)"
+    return f"coalesce(lower(trim({text}, {_PADDING})) IN ({words}), true)"
 
 
 def number(table: Table, column: int) -> str:
