@@ -49,5 +49,6 @@ def rows(sequences: tm.Sequences, sizes: list[int], sweeps: int) -> Iterator[lis
 def run() -> None:
     table("Simulated text, 5,000 labels", HEADER, rows(text_like(3000), [25, 100], 100))
     table("Phone days, six times over", HEADER, rows(repeated(phone_days(), 6), [10, 25, 100], 200))
-    table("Phone days once (exact sampler)", HEADER, rows(phone_days(), [25], 200))
-    table("Foursquare days (exact sampler)", HEADER, rows(checkin_days(), [25], 200))
+    table("Phone days once", HEADER, rows(phone_days(), [25], 200))
+    table("Half of them (the exact sampler)", HEADER, rows(phone_days()[::2], [25], 200))
+    table("Foursquare days", HEADER, rows(checkin_days(), [25], 200))

@@ -118,8 +118,9 @@ def variant_rows() -> Iterator[list[object]]:
         return [name, f"{np.mean(by_seed):.3f}", f"{np.std(by_seed, ddof=1):.3f}"]
 
     yield row("The defaults")
-    with patch("trailmix.topics.training.choose_groups", return_value=4):
-        yield row("In 4 x 4 blocks, as a large corpus is")
+    for name, side in ("The exact serial sampler", 1), ("In 8 x 8 blocks", 8):
+        with patch("trailmix.topics.training.choose_groups", return_value=side):
+            yield row(name)
     yield row("`n_samples=1`", n_samples=1)
     yield row("`learn_priors=False`", learn_priors=False)
     yield row("Both", learn_priors=False, n_samples=1)

@@ -32,6 +32,7 @@ def test_the_defaults_beat_simpler_models_on_phone_days(mean_score):
 
 
 def test_blocks_score_as_well_as_the_exact_sampler(mean_score, monkeypatch):
+    monkeypatch.setattr(training, "choose_groups", lambda n_ngrams: 1)
     exact = mean_score()
     monkeypatch.setattr(training, "choose_groups", lambda n_ngrams: 4)
     assert mean_score() == pytest.approx(exact, abs=0.015)

@@ -18,8 +18,7 @@ TRACE = np.dtype([("sweep", np.int64), ("log_joint", np.float64), ("moved", np.f
 
 CHECK_EVERY = 10  # sweeps between points of the trace, and between updates of the priors
 SAMPLE_GAP = 5  # the fewest sweeps between samples
-EXACT_BELOW = 100_000  # n-grams
-LEAST_BLOCK = 7_500  # n-grams
+LEAST_BLOCK = 7_500  # n-grams; a corpus too small for four blocks is sampled exactly
 MAX_GROUPS = 256
 PAUSE_SECONDS = 0.1  # how long the core runs before Python can take Ctrl-C
 
@@ -48,9 +47,7 @@ class Fit:
 
 def choose_groups(n_ngrams: int) -> int:
     """The side of the square of blocks, and so the most threads that a sweep can use."""
-    if n_ngrams < EXACT_BELOW:
-        return 1
-    return int(min(2 ** np.floor(np.log2(n_ngrams / LEAST_BLOCK) / 2), MAX_GROUPS))
+    return int(np.clip(2 ** np.floor(np.log2(n_ngrams / LEAST_BLOCK) / 2), 1, MAX_GROUPS))
 
 
 def sample_sweeps(n_sweeps: int, n_samples: int) -> range:
