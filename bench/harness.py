@@ -6,6 +6,9 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
+
+import trailmix as tm
 
 
 class NoDataError(Exception):
@@ -26,6 +29,19 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         best = min(best, time.perf_counter() - start)
     return best
+
+
+def per_pass(fit: Callable[[int], object], few: int, many: int) -> float:
+    """Seconds for each further step of ``fit(steps)``, so that set-up drops out."""
+    return (seconds(lambda: fit(many)) - seconds(lambda: fit(few))) / (many - few)
+
+
+def pass_seconds(sequences: tm.Sequences, n_clusters: int, **options: Any) -> float:
+    """One E-step and M-step of plain EM, timed through ``fit``."""
+    options |= {"method": "em", "smoothing": 0, "tol": 0, "random_state": 0}
+    model = tm.MarkovMixture(n_clusters, **options)
+    many = max(40, int(3e9 / len(sequences.codes) / (n_clusters + 8)))
+    return per_pass(lambda steps: model.set_params(max_iter=steps).fit(sequences), 2, many)
 
 
 def in_fresh_process(setup: str, work: str) -> tuple[float, float]:
