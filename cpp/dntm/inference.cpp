@@ -110,7 +110,7 @@ class DocumentScorer {
     double total = 0;
     for (Index start = 0; start < std::ssize(labels); start += block) {
       mix_ = learnt_;
-      const Index end = std::min(start + block, std::ssize(labels));
+      const Index end = std::min<Index>(start + block, std::ssize(labels));
       for (Index at = start; at < end;) {
         const Index size =
             corpus_->is_known(labels[at]) ? std::min<Index>(corpus_->ngram, end - at) : 0;

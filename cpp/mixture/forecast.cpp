@@ -89,7 +89,7 @@ Evaluation evaluate(const Chains& chains, const SequenceView& sequences,
   const int n_clusters = chains.n_clusters();
   const Index stride = padded_width(n_clusters);
   const auto pieces =
-      Units(sequences, {}).pieces(std::max(kGrain, std::ssize(sequences.codes) / 256));
+      Units(sequences, {}).pieces(std::max<Index>(kGrain, std::ssize(sequences.codes) / 256));
   std::vector<Evaluation> parts(pieces.size() - 1);
 
   parallel_for(std::ssize(parts), n_threads, [&](Index piece, int /*thread*/) {

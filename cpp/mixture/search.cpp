@@ -83,7 +83,7 @@ class Search {
                        Random(settings_.seed), settings_.n_threads);
     Trials smaller(plain, sample, settings_, watch_);
     Search(plain, sample, settings_, watch_, smaller).run({}, share);
-    smaller.pool.resize(std::min(std::ssize(smaller.pool), per(150) + 1));
+    smaller.pool.resize(std::min<Index>(std::ssize(smaller.pool), per(150) + 1));
     for (Fit& found : smaller.pool) {
       found.counts.insert(found.counts.begin() + plain.sizes_at(),
                           model_.sizes_at() - plain.sizes_at(), 0.0);

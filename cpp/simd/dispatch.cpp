@@ -9,20 +9,35 @@ namespace {
 
 constexpr std::array kNames{"baseline", "avx2", "avx512"};
 
-Isa widest_isa() noexcept {
 #ifdef __x86_64__
-  __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-      !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) {
-    return Isa::baseline;
+// __builtin_cpu_supports needs a run-time library that clang-cl does not link.
+struct CpuId {
+  std::uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
+
+  explicit CpuId(std::uint32_t leaf) noexcept {
+    asm("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(leaf), "c"(0));
   }
-  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                    __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  return wide ? Isa::avx512 : Isa::avx2;
-#else
-  return Isa::baseline;
-#endif
+};
+
+template <int... Bit>
+bool has_bits(std::uint32_t word) noexcept {
+  return (((word >> Bit & 1U) != 0) && ...);
 }
+
+Isa widest_isa() noexcept {
+  enum : std::uint8_t { kFma = 12, kOsXsave = 27, kAvx = 28 };
+  enum : std::uint8_t { kBmi = 3, kAvx2 = 5, kBmi2 = 8, kF = 16, kDq = 17, kBw = 30, kVl = 31 };
+  if (CpuId(0).eax < 7 || !has_bits<kFma, kOsXsave, kAvx>(CpuId(1).ecx)) return Isa::baseline;
+  const std::uint32_t features = CpuId(7).ebx;
+  std::uint32_t saved = 0;  // the registers that the system saves: xmm, ymm, then AVX-512's
+  asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  if (!has_bits<kBmi, kAvx2, kBmi2>(features) || !has_bits<1, 2>(saved)) return Isa::baseline;
+  return has_bits<kF, kDq, kBw, kVl>(features) && has_bits<5, 6, 7>(saved) ? Isa::avx512
+                                                                           : Isa::avx2;
+}
+#else
+Isa widest_isa() noexcept { return Isa::baseline; }
+#endif
 
 std::atomic<Isa> active{widest_isa()};
 

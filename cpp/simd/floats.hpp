@@ -62,7 +62,7 @@ template <int Step = 1, class V, class Combine>
 [[gnu::always_inline]] inline V across_lanes(V v, Combine combine) {
   if constexpr (Step < kFloats) {
 #define TRAILMIX_PARTNER(i) ((i) ^ Step)
-    const V partner = __builtin_shufflevector(v, v, TRAILMIX_EACH_LANE(TRAILMIX_PARTNER));
+    const V partner = shuffle<TRAILMIX_EACH_LANE(TRAILMIX_PARTNER)>(v, v);
     return across_lanes<2 * Step>(combine(v, partner), combine);
   }
   return v;
@@ -83,8 +83,8 @@ template <int Count = kFloats>
     const Floats b = sum_each<kHalf>(vectors + kHalf);
 #define TRAILMIX_KEPT(i) (((i) & kHalf) != 0 ? (i) + kFloats : (i))
 #define TRAILMIX_SWAPPED(i) (TRAILMIX_KEPT(i) ^ kHalf)
-    return __builtin_shufflevector(a, b, TRAILMIX_EACH_LANE(TRAILMIX_KEPT)) +
-           __builtin_shufflevector(a, b, TRAILMIX_EACH_LANE(TRAILMIX_SWAPPED));
+    return shuffle<TRAILMIX_EACH_LANE(TRAILMIX_KEPT)>(a, b) +
+           shuffle<TRAILMIX_EACH_LANE(TRAILMIX_SWAPPED)>(a, b);
   }
 }
 
@@ -93,8 +93,7 @@ template <int Step = 1>
 [[gnu::always_inline]] inline Floats running_sum(Floats v) {
   if constexpr (Step < kFloats) {
 #define TRAILMIX_EARLIER(i) ((i) + kFloats - Step)
-    return running_sum<2 * Step>(
-        v + __builtin_shufflevector(Floats{}, v, TRAILMIX_EACH_LANE(TRAILMIX_EARLIER)));
+    return running_sum<2 * Step>(v + shuffle<TRAILMIX_EACH_LANE(TRAILMIX_EARLIER)>(Floats{}, v));
   }
   return v;
 }

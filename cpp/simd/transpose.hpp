@@ -7,17 +7,6 @@
 
 namespace trailmix::simd::TRAILMIX_ISA {
 
-// Lane i of the result is lane `Pick[i]` of a and b laid end to end.
-template <int... Pick, class V>
-[[gnu::always_inline]] inline auto shuffle(V a, V b) {
-#if __has_builtin(__builtin_shufflevector)
-  return __builtin_shufflevector(a, b, Pick...);
-#else
-  constexpr int n = kLanesOf<V>;
-  return Vec<double, sizeof...(Pick)>{(Pick < n ? a : b)[Pick % n]...};
-#endif
-}
-
 // The first N lanes of v, which repeats if it has fewer.
 template <int N, class V>
 [[gnu::always_inline]] inline Vec<double, N> resize(V v) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 namespace trailmix::simd::TRAILMIX_ISA {
 
@@ -54,6 +55,17 @@ template <class V>
 template <class V>
 [[gnu::always_inline]] inline V min(V a, V b) {
   return a < b ? a : b;
+}
+
+// Lane i of the result is lane `Pick[i]` of a and b laid end to end.
+template <int... Pick, class V>
+[[gnu::always_inline]] inline auto shuffle(V a, V b) {
+#if __has_builtin(__builtin_shufflevector)
+  return __builtin_shufflevector(a, b, Pick...);
+#else  // GCC 11
+  constexpr int n = kLanesOf<V>;
+  return Vec<std::remove_cvref_t<decltype(a[0])>, sizeof...(Pick)>{(Pick < n ? a : b)[Pick % n]...};
+#endif
 }
 
 }  // namespace trailmix::simd::TRAILMIX_ISA
