@@ -47,7 +47,7 @@ Counts::Counts(std::span<const double> weights, const SparseRows::Source& source
   const Index cost = by_unit_.cost();
   n_chunks_ = chunks_for(cost, std::max(kChunkCost, kCostPerLine * n_lines));
   if (n_lines > kSmallTable && n_chunks_ < kEnoughChunks) {
-    const Tile& tile = *tiles_.emplace_back(
+    const Tile& tile = tiles_.emplace_back().emplace(
         Tile{by_unit_.all(), by_unit_.transposed(by_unit_.all(), n_lines, n_threads)});
     unit_sweep_ = by_unit_.split(chunks_for(cost, kChunkCost));
     line_sweep_ = tile.by_line.split(chunks_for(tile.by_line.cost(), kChunkCost));
@@ -57,7 +57,7 @@ Counts::Counts(std::span<const double> weights, const SparseRows::Source& source
       std::min(n_units_ / kTileUnits, cost / (kTileEntriesPerLine * (n_lines + 1)));
   const auto ranges = by_unit_.split(std::max(n_tiles, n_chunks_));
   tiles_.resize(ranges.size());
-  n_chunks_ = std::min(n_chunks_, std::ssize(ranges));
+  n_chunks_ = std::min<Index>(n_chunks_, std::ssize(ranges));
   parallel_for(std::ssize(ranges), cost < kThreadedCost ? 1 : n_threads,
                [&](Index i, int /*thread*/) {
                  tiles_[i] = Tile{ranges[i], by_unit_.transposed(ranges[i], n_lines, 1)};
@@ -135,6 +135,7 @@ double Counts::expect_at_once(Pass pass, double* sums, int n_clusters, Scratch& 
     log_likelihoods[chunk] = kernels.expect(unit_sweep_[chunk], own, n_clusters);
     std::copy_n(own.sizes, stride, &sizes[chunk * stride]);
   });
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor fills every tile
   const Code* lines = tiles_[0]->by_line.origins().data();
   parallel_for(std::ssize(line_sweep_), n_threads, [&](Index chunk, int /*thread*/) {
     kernels.multiply(line_sweep_[chunk], posteriors, lines, sums, false, n_clusters);

@@ -17,7 +17,10 @@ std::size_t unquote(std::string_view line, std::string& label) {
   if (!line.starts_with('"')) return 0;
   label.clear();
   for (std::size_t i = 1; i < line.size(); ++i) {
-    if (line[i] == '"' && (++i == line.size() || line[i] != '"')) return i;
+    if (line[i] == '"') {
+      ++i;
+      if (i == line.size() || line[i] != '"') return i;
+    }
     label += line[i];
   }
   return 0;
