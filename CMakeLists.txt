@@ -31,23 +31,23 @@ set(warnings -Wall -Wextra -Wconversion -Wno-sign-conversion -Wshadow)
 include_directories(cpp)
 if(TRAILMIX_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS) # indices of spans and vectors
   add_link_options(-fsanitize=address,undefined)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS cpp/*/*_kernel.cpp)
 list(REMOVE_ITEM sources ${kernels})
-pybind11_add_module(_core ${sources})
+# NO_EXTRAS keeps the symbols, for profilers and for tests/test_build.py.
+pybind11_add_module(_core NO_EXTRAS ${sources})
 gcc_style_options(_core ${warnings})
 
 # Every *_kernel.cpp is compiled once per instruction set; see cpp/simd/dispatch.hpp.
 function(add_kernels isa)
-  if(kernels)
-    add_library(kernels_${isa} OBJECT ${kernels})
-    target_compile_definitions(kernels_${isa} PRIVATE TRAILMIX_ISA=${isa})
-    gcc_style_options(kernels_${isa} ${warnings} -ffp-contract=fast -fno-math-errno ${ARGN})
-    target_link_libraries(_core PRIVATE kernels_${isa})
-  endif()
+  add_library(kernels_${isa} OBJECT ${kernels})
+  target_compile_definitions(kernels_${isa} PRIVATE TRAILMIX_ISA=${isa})
+  gcc_style_options(kernels_${isa} ${warnings} -ffp-contract=fast -fno-math-errno ${ARGN})
+  target_link_libraries(_core PRIVATE kernels_${isa})
 endfunction()
 
 add_kernels(baseline)
