@@ -19,14 +19,15 @@ WEEKS: dict[str, Any] = {
 
 def checkins(rows: int) -> duckdb.DuckDBPyRelation:
     """In random order over 900 days, with as many users and places to a row as Weeplaces has."""
+    duckdb.sql("SET enable_progress_bar = false")
     return duckdb.sql(
         f"""SELECT 'user-name-' || hash(i, 1) % {max(rows // 480, 1)} AS userid,
             'place-name-somewhere-' || hash(i, 2) % {max(rows // 8, 1)} AS placeid,
             TIMESTAMP '2009-01-01' + to_seconds(hash(i * 7919 + 3) % (900 * 86400)) AS datetime,
             round(40 + hash(i, 4) % 1000000 / 1e6, 6) AS lat,
             round(-74 + hash(i, 5) % 1000000 / 1e6, 6) AS lon,
-            'City ' || hash(i, 6) % 300 AS city,
-            'Category:Kind ' || hash(i * 104729 + 7) % 400 AS category
+            'City ' || hash(i, 6) % 30 AS city,
+            'Food:Some kind ' || hash(i * 104729 + 7) % 400 AS category
         FROM range({rows}) AS t(i)"""
     )
 

@@ -70,6 +70,15 @@ def test_saved_stays_read_back(tmp_path):
     assert contents(tm.read_days(tmp_path / "stays.csv")) == contents(tm.read_days(stays))
 
 
+def test_utc_is_not_taken_for_local_time_far_from_greenwich():
+    fixes = fortnight().assign(time=lambda f: f["time"].map(pd.Timestamp.timestamp))
+    with pytest.raises(ValueError, match=r"far from Greenwich.*pass tz="):
+        tm.find_places(fixes, **FIXES)
+    assert len(tm.find_places(fixes, **FIXES, tz="UTC")) == len(
+        tm.find_places(fixes.assign(lon=fixes["lon"] + 74), **FIXES)
+    )
+
+
 def test_the_radius_and_the_least_duration():
     fixes = (0, 0, 5), (10, 90, 5), (20, 500, 5), (25, 500, 5), (30, 0, 5), (50, 0, 5)
     assert walk(*fixes) == ([[0, 10], [30, 50]], {"fixes outside any stay": 2})

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _NIGHT = (0, 6 * HOUR)
 _OFFICE_HOURS = (9 * HOUR, 17 * HOUR)
 _WORKDAYS = 5
+_FAR_FROM_GREENWICH = 30  # degrees, or two hours of the sun
 
 
 def find_places(
@@ -108,10 +109,17 @@ def find_places(
         return stays | {"place_id": place, "lat": centre[0], "lon": centre[1]}
 
     stays = log.map_parts(scan)
+    assert log.timing
     if not len(stays["time"]):
         reasons = ", ".join(f"{n:,} {reason}" for reason, n in log.left_out.items() if n)
         raise NoEventsError(
             f"there are no stays ({reasons}); check lat= and lon=, or raise radius= or max_gap="
+        )
+    in_utc = log.timing.absolute and not (log.timing.zone or np.any(stays.get("time_shift", 0)))
+    if in_utc and np.median(np.abs(stays["lon"])) > _FAR_FROM_GREENWICH:
+        raise ValueError(
+            "the times are UTC and the fixes are far from Greenwich, so nights and working hours "
+            "are unknown; pass tz=, a zone such as 'America/New_York'"
         )
     return _table(stays, log, n_places).assign(
         place_id=stays["place_id"], lat=stays["lat"], lon=stays["lon"]

@@ -143,6 +143,7 @@ def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
             "autoinstall_known_extensions": False,
             "temp_directory": scratch,
             "threads": resolve_threads(None),
+            "async_threads": 1,  # each would reserve address space that a capped process lacks
             "arrow_large_buffer_size": True,
         }
     )
@@ -182,7 +183,7 @@ def read_table(
             except (duckdb.Error, _ScanError, UnicodeDecodeError) as error:
                 message = _message(error)
                 if "Out of Memory" in message:
-                    raise LimitError(f"there is too little free memory to read {source}") from None
+                    raise LimitError("there is too little free memory to read the log") from None
                 if tidy or not paths:
                     unopened = (paths or [])[len(parts) :]
                     raise _explained(message, parts, unopened) from None
