@@ -95,6 +95,7 @@ def test_an_end_in_the_year_9999(log):
         days(log("x,2020-01-01,9999-12-31,a", header="user,time,end,state"), end="end")
 
 
+@pytest.mark.memory
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on address space")
 def test_refusals_come_before_the_memory_is_taken():
     script = """

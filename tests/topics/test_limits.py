@@ -137,6 +137,7 @@ for job in (
 """
 
 
+@pytest.mark.memory
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
 def test_refusals_under_a_memory_cap():
     done = subprocess.run([sys.executable, "-c", UNDER_A_CAP], capture_output=True, text=True)
