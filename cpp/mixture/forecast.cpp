@@ -67,16 +67,8 @@ void mix_tables(const double* tables, std::span<const Code> which, const double*
                 int n_clusters, Index n_states, double* out, int n_threads) {
   parallel_ranges(std::ssize(which), grain_for(n_states), n_threads, [&](Index i, Index end) {
     for (; i < end; ++i) {
-      double* __restrict row = out + i * n_states;
-      std::fill_n(row, n_states, 0.0);
-      for (int k = 0; k < n_clusters; ++k) {
-        const double* table = tables + (Index{which[i]} * n_clusters + k) * n_states;
-        const double weight = weights[i * n_clusters + k];
-        for (Index s = 0; s < n_states; ++s) row[s] += weight * table[s];
-      }
-      const double total = std::accumulate(row, row + n_states, 0.0);
-      const double scale = total > 0 ? 1 / total : 0;
-      for (Index s = 0; s < n_states; ++s) row[s] *= scale;
+      forward_kernels().mix(tables + Index{which[i]} * n_clusters * n_states,
+                            weights + i * n_clusters, n_clusters, n_states, out + i * n_states);
     }
   });
 }

@@ -1,4 +1,4 @@
-// The likelihood of sequences under fitted chains, straight from their events.
+// The likelihood of sequences under fitted chains, straight from their events, and forecasts.
 #include "mixture/kernels.hpp"
 #include "simd/strips.hpp"
 
@@ -49,8 +49,24 @@ void add_logs(const CellTable& table, Index n, double* scores, const CellsOf& ce
   add_logs(cells, n, scores, [&](Index i, const auto& visit) { visit(keys[i]); });
 }
 
+void mix(const double* table, const double* weights, int n_clusters, Index n_states, double* out) {
+  const auto mix_at = [&]<class V>(V sum, Index s) {
+    for (int k = 0; k < n_clusters; ++k) sum += weights[k] * load<V>(table + k * n_states + s);
+    store(out + s, sum);
+    return sum;
+  };
+  Vec<double> totals{};
+  double total = 0;
+  Index s = 0;
+  for (; s + kLanes<double> <= n_states; s += kLanes<double>) totals += mix_at(Vec<double>{}, s);
+  for (; s < n_states; ++s) total += mix_at(0.0, s);
+  unrolled<kLanes<double>>([&](int lane) { total += totals[lane]; });
+  const double scale = total > 0 ? 1 / total : 0;
+  for (s = 0; s < n_states; ++s) out[s] *= scale;
+}
+
 }  // namespace
 
-const ForwardKernels forward_kernels{add_sequences, add_cells};
+const ForwardKernels forward_kernels{add_sequences, add_cells, mix};
 
 }  // namespace trailmix::mixture::TRAILMIX_ISA

@@ -95,6 +95,9 @@ struct ForwardKernels {
                         bool whole, double* scores);
   // Adds to line i of `scores` the log-probability of cell i under each chain.
   void (*add_cells)(const CellTable& cells, const Key* keys, Index n, double* scores);
+  // `out` is `weights` times a table of n_clusters x n_states, scaled to sum to one.
+  void (*mix)(const double* table, const double* weights, int n_clusters, Index n_states,
+              double* out);
 };
 TRAILMIX_KERNELS(ForwardKernels, forward_kernels)
 

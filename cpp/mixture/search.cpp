@@ -12,12 +12,14 @@ namespace {
 // These are for each start asked for; work is in the units of SparseRows::cost.
 constexpr double kMostPasses = 1400;
 constexpr double kLeastPasses = 12;
-constexpr double kExploringWork = 4e8;
+constexpr double kExploringWork = 4.8e8;
 constexpr double kRefiningWork = 1.4e8;  // where a sample has been explored
 constexpr double kFailures = 7;          // in a row, for each cluster, that end the search
 
 constexpr double kTrialTolerance = 1e-6;
 constexpr Index kRound = 16;  // trials at once, unless more starts are asked for
+constexpr Index kSmallPool = 3;
+constexpr Index kLargePool = 8;
 
 constexpr double kHard = 0.9;  // the mean top posterior from which annealing pays
 constexpr double kSweeps = 60;
@@ -57,6 +59,10 @@ class Search {
 
   // Reports progress up to `share`.
   void run(std::vector<Table> given, double share) {
+    // With few trials to make, a small pool spends them on the best and gives up sooner on others.
+    trials_.keep(trials_.pass_cost < kLeastSampleCost
+                     ? std::clamp(per(2700), kSmallPool, kLargePool)
+                     : kSmallPool);
     Index n_random = model_.n_clusters == 1 ? 1 : std::min(settings_.n_starts, per(100) + 1);
     if (sampled_) {
       add_best_of_sample(given, 0.7 * share);

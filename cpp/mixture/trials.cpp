@@ -9,7 +9,6 @@
 namespace trailmix::mixture {
 namespace {
 
-constexpr Index kPoolSize = 8;
 constexpr double kSame = 1e-5;               // relative
 constexpr double kNiche = 0.04;              // fits nearer than this in shape compete for one place
 constexpr double kSharedPassCost = 600'000;  // from here on, threads share each pass
@@ -33,7 +32,6 @@ Trials::Trials(const Model& model, const Counts& counts, const Settings& setting
       settings_(settings),
       watch_(watch),
       room_(std::max(Index{1}, kHeldDoubles / model.table_size())),
-      pool_size_(settings.search ? std::min(kPoolSize, room_) : 1),
       ems_(settings.n_threads / inner_threads) {}
 
 Em& Trials::em(int thread) {
@@ -46,7 +44,7 @@ void Trials::run(Index n, Index round, Stopping stopping, const Start& start) {
   for (Index first = 0; first < n && (pool.empty() || !watch_.should_stop()); first += round) {
     std::vector<Fit> fits(std::min(round, n - first));
     std::vector<double> costs(fits.size());
-    if (settings_.search && !pool.empty()) {
+    if (settings_.search) {
       stopping.rival = std::ssize(pool) == pool_size_ ? pool.back().objective : kWorst;
     }
     parallel_for(std::ssize(fits), static_cast<int>(ems_.size()), [&](Index i, int thread) {

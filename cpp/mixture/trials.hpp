@@ -30,6 +30,9 @@ class Trials {
   // round, so threads change nothing.
   void run(Index n, Index round, Stopping stopping, const Start& start);
 
+  // Lets the pool hold n fits, as far as memory allows.
+  void keep(Index n) { pool_size_ = std::min(n, room_); }
+
   Em& em(int thread = 0);
 
   const double pass_cost;   // in the units of SparseRows::cost
@@ -48,7 +51,7 @@ class Trials {
   const Settings& settings_;
   Watch& watch_;
   Index room_;  // for fits in the pool, and as many in a round
-  Index pool_size_;
+  Index pool_size_ = 1;
   std::vector<std::unique_ptr<Em>> ems_;
 };
 

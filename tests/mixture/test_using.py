@@ -107,8 +107,8 @@ def test_samples_reach_states_that_a_row_does_not_list():
     assert_allclose(seen[2], model.transitions_, atol=0.02)
 
 
-def test_forecasts_mix_over_the_posterior_and_step_over_gaps():
-    model = planted(3, 4)
+def test_forecasts_mix_over_the_posterior_and_step_over_gaps(isa):
+    model = planted(3, 11)
     prefixes = [[0, 2, 1], [3], [1, None, 2]]
     posteriors = model.predict_proba(prefixes)
     for steps in (1, 3):

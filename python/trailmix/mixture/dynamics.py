@@ -1,6 +1,7 @@
 """Where one chain goes over many steps."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,13 @@ _DENSE_ROWS = 500
 _DOUBLINGS = 64
 _KRYLOV_STEPS = 60
 _DISCOUNT = 1e-11
+
+
+def _matrix(values: Floats, rows: Indices, columns: Indices, height: int, width: int) -> Any:
+    """Sums of values by place: dense where that multiplies faster, and otherwise sparse."""
+    if height * width > 10 * len(values) + 2000:
+        return sparse.csr_array((values, (rows, columns)), shape=(height, width))
+    return np.bincount(rows * width + columns, values, height * width).reshape(height, width)
 
 
 def _limit_by_squaring(step: Floats) -> Floats:
@@ -55,10 +63,8 @@ class Flow:
         self._listed = np.flatnonzero(~tree.is_other)
         self._next_row = tree.row_of(grammar.newest(tree.keys, grammar.order))
         in_state = np.flatnonzero(self.symbol >= FIRST_STATE)
-        self._to_states = sparse.csr_array(
-            (np.ones(len(in_state)), (self.symbol[in_state] - FIRST_STATE, in_state)),
-            shape=(len(grammar.states), n),
-        )
+        states = self.symbol[in_state] - FIRST_STATE
+        self._to_states = _matrix(np.ones(len(states)), states, in_state, len(grammar.states), n)
         self._cluster = -1
 
     def _choose(self, cluster: int) -> None:
@@ -70,11 +76,11 @@ class Flow:
         values = self.chains.values[:, cluster]
         back_off = np.append(0, values[tree.starts[1:]])
         shorter = tree.row[tree.parent[tree.starts]]
-        self._pass_on = sparse.csr_array((back_off, (shorter, np.arange(n))), shape=(n, n))
+        self._pass_on = _matrix(back_off, shorter, np.arange(n), n, n)
         rows, parents = tree.row[cells], tree.parent[cells]
         flows = np.append(values[cells], -back_off[rows] * values[parents])
         targets = np.append(self._next_row[cells], self._next_row[parents])
-        self._move = sparse.csr_array((flows, (targets, np.tile(rows, 2))), shape=(n, n))
+        self._move = _matrix(flows, targets, np.tile(rows, 2), n, n)
         self._cluster = cluster
 
     def step(self, cluster: int, mass: Floats) -> Floats:
@@ -104,7 +110,7 @@ class Flow:
         self._choose(cluster)
         rows = np.arange(self.n_rows)
         onward = np.where(self.in_states(*restart_after), self.start, rows)
-        restart = sparse.csr_array((np.ones(self.n_rows), (onward, rows)), shape=self._move.shape)
+        restart = _matrix(np.ones(self.n_rows), onward, rows, self.n_rows, self.n_rows)
 
         def step(mass: Floats) -> Floats:
             return self.step(cluster, np.asarray(restart @ mass))

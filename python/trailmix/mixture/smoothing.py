@@ -5,17 +5,19 @@ import numpy as np
 from trailmix.mixture.cells import END, START, Floats, Grammar, Indices, Tree
 from trailmix.mixture.chains import Chains
 
-# In the pooled chain, the pseudo-counts from the shorter context for each next state seen, and the
-# extra for each rare one. As Good and Turing saw, the rare ones tell how much is still unseen.
+# As Good and Turing saw, a row's rare next states tell how much of it is noise or still unseen.
+_RARE = 3  # a count below this
+_RARE_WEIGHT = 4
+# In the pooled chain: pseudo-counts from the shorter context for each next state, and more if rare.
 _BACK_OFF = 4.0
 _RARE_BACK_OFF = 32.0
-_RARE = 3
 _LARGEST_BACK_OFF = 1e9  # times rounding error, it must still be nothing
 
 
 class Prior:
-    """Each row gets ``smoothing`` pseudo-counts for each next state seen in it, shared out as in
-    the pooled chain, which is itself backed off to shorter contexts and to state frequencies."""
+    """Each row gets ``smoothing`` pseudo-counts for each next state seen in it, and four times
+    that for a rare one. They are shared out as in the pooled chain, which is itself backed off to
+    shorter contexts and to state frequencies."""
 
     def __init__(
         self, grammar: Grammar, cells: Indices, pooled: Floats, forbidden: Indices, smoothing: float
@@ -30,10 +32,10 @@ class Prior:
         counts = self._spread(pooled)
         _refuse_forbidden(tree, counts, forbidden)
         seen = tree.row_sums((counts > 0).astype(float))
-        self.strengths = smoothing * seen
+        rare = tree.row_sums(((counts > 0) & (counts < _RARE)).astype(float))
+        self.strengths = smoothing * (seen + (_RARE_WEIGHT - 1) * rare)
         self.strengths[0] = max(self.strengths[0], 1)  # state frequencies are never zero
 
-        rare = tree.row_sums(((counts > 0) & (counts < _RARE)).astype(float))
         weight = (_BACK_OFF * np.maximum(seen, 1) + _RARE_BACK_OFF * rare)[tree.row]
         totals = tree.row_sums(counts)[tree.row]
         self.targets = np.zeros(len(tree.keys))
