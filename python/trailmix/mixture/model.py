@@ -34,8 +34,8 @@ class MarkovMixture(Estimator):
 
     Args:
         n_clusters: The number of chains, K.
-        smoothing: Pseudo-counts from the pooled chain, for each next state seen in a row (four
-            times as many if it is rare). 0 gives maximum likelihood.
+        smoothing: Pseudo-counts from the pooled chain, for each next state seen in a row
+            (twice as many if it is rare). 0 gives maximum likelihood.
         method: ``"search"`` for the best of many accelerated runs, or ``"em"`` for plain EM.
         init: ``(weights, initial, transitions)`` or a fitted model, to start from.
         n_init: The effort. The search (default 16) makes this many random starts and scales

@@ -7,7 +7,7 @@ from trailmix.mixture.chains import Chains
 
 # As Good and Turing saw, a row's rare next states tell how much of it is noise or still unseen.
 _RARE = 3  # a count below this
-_RARE_WEIGHT = 4
+_RARE_WEIGHT = 2
 # In the pooled chain: pseudo-counts from the shorter context for each next state, and more if rare.
 _BACK_OFF = 4.0
 _RARE_BACK_OFF = 32.0
@@ -15,7 +15,7 @@ _LARGEST_BACK_OFF = 1e9  # times rounding error, it must still be nothing
 
 
 class Prior:
-    """Each row gets ``smoothing`` pseudo-counts for each next state seen in it, and four times
+    """Each row gets ``smoothing`` pseudo-counts for each next state seen in it, and twice
     that for a rare one. They are shared out as in the pooled chain, which is itself backed off to
     shorter contexts and to state frequencies."""
 
