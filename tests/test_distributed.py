@@ -77,7 +77,7 @@ def test_search_and_memberships(log, tmp_path, monkeypatch, sample_events):
     table = duckdb.read_parquet([*map(str, paths)]).df()
     assert (len(paths), len(table), table["user"].nunique()) == (4, 600, 200)
     assert agreement(table["cluster"], table["cluster_"].astype(int)) > 0.98
-    assert_allclose(table[["p0", "p1", "p2"]].sum(axis=1), 1)
+    assert_allclose(table[["p_0", "p_1", "p_2"]].sum(axis=1), 1)
 
 
 def test_a_user_in_two_partitions_is_an_error(client, events, tmp_path):

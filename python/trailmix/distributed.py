@@ -90,7 +90,7 @@ def _write_memberships(part: _Partition, path: Path, model: MarkovMixture) -> No
 
     own = part.sequences
     posteriors = model.predict_proba(own)
-    table = pd.DataFrame({f"p{k}": column for k, column in enumerate(posteriors.T)})
+    table = pd.DataFrame({f"p_{k}": column for k, column in enumerate(posteriors.T)})
     table.insert(0, "cluster", posteriors.argmax(axis=1))
     for name, values in reversed([("user", own.users), *own.attributes.items()]):
         while name in table:
@@ -208,7 +208,7 @@ class DaskLog:
         return model._solving(_RemoteProblem(self, settings, model.n_threads))
 
     def write_memberships(self, model: MarkovMixture, folder: PathLike) -> list[Path]:
-        """Write a Parquet file for each partition: user, attributes, cluster, p0, p1, ..."""
+        """Write a Parquet file for each partition: user, attributes, cluster, p_0, p_1, ..."""
         folder = Path(folder).absolute()
         model._require_fit(model._state)
         paths = [folder / f"memberships-{i:05}.parquet" for i in self._filled]
