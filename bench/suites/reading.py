@@ -26,10 +26,10 @@ def _weeks(path: Path) -> Iterator[list[str]]:
     for name, work in {
         "trailmix": f"{read})",
         'trailmix, `memory_limit="50MB"`': f"{read}, memory_limit='50MB')",
-        "pandas, C parser": f"weeks_in_pandas({str(path)!r}, 'c')",
-        "pandas, pyarrow parser": f"weeks_in_pandas({str(path)!r}, 'pyarrow')",
+        "pandas": f"weeks_in_pandas({str(path)!r}, False)",
+        "pandas, with a packed key sorted by NumPy": f"weeks_in_pandas({str(path)!r}, True)",
     }.items():
-        seconds, peak = min(harness.in_fresh_process(setup, work) for _ in range(2))
+        seconds, peak = min(harness.in_fresh_process(setup, work) for _ in range(3))
         ours = ours or seconds
         yield [name, f"{seconds:.2f}", f"{peak:.2f}", f"{seconds / ours:.1f}x"]
 
@@ -37,8 +37,8 @@ def _weeks(path: Path) -> Iterator[list[str]]:
 def _check_baseline(path: Path) -> None:
     write_checkins(path, 50_000)
     ours = tm.read_events(path, **WEEKS)
-    for engine in ("c", "pyarrow"):
-        codes, offsets, states = weeks_in_pandas(path, engine)
+    for numpy_sort in (False, True):
+        codes, offsets, states = weeks_in_pandas(path, numpy_sort)
         assert np.array_equal(ours.offsets, offsets)
         assert np.array_equal(ours.codes_for(states)[0], codes)
 
@@ -76,7 +76,7 @@ def _jobs(folder: Path, rows: int) -> dict[str, tuple[Work, Work]]:
         ),
         "`read_events`, pandas frame": (
             weeks(frame),
-            lambda: frame[used].sort_values(used[:2]),
+            partial(frame[used].sort_values, used[:2]),
         ),
         "`read_events`, sessions of 8 events": (
             weeks(csv, user=None, session="placeid", period=None),

@@ -143,13 +143,13 @@ def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
             "autoinstall_known_extensions": False,
             "temp_directory": scratch,
             "threads": resolve_threads(None),
-            "async_threads": 1,  # each would reserve address space that a capped process lacks
+            "async_threads": 0,  # each would reserve address space that a capped process lacks
             "arrow_large_buffer_size": True,
         }
     )
     connection.sql(
         "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false; "
-        "SET python_enable_replacements = false; SET streaming_buffer_size = '32MB'; "
+        "SET python_enable_replacements = false; SET streaming_buffer_size = '8MB'; "
         "SET enable_external_file_cache = false; SET max_expression_depth = 100000"
     )
     # The first would compute the slow tries at a time for every row, not just for odd ones. The
