@@ -1,20 +1,41 @@
 #include "reading/order.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <tuple>
 
 namespace trailmix::reading {
 namespace {
 
-void sort_by_time(std::span<Index> rows, std::span<const Time> times,
-                  std::vector<std::pair<Time, Index>>& keyed) {
-  keyed.resize(rows.size());
-  for (std::size_t i = 0; i < rows.size(); ++i) keyed[i] = {times[rows[i]], rows[i]};
-  if (std::ranges::is_sorted(keyed)) return;
-  std::sort(keyed.begin(), keyed.end());
-  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = keyed[i].second;
-}
+// Deals the rows into about as many equal spans of time, which leaves little to compare.
+class TimeSorter {
+ public:
+  void sort(std::span<Index> rows, std::span<const Time> times) {
+    keyed_.resize(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) keyed_[i] = {times[rows[i]], rows[i]};
+    if (std::ranges::is_sorted(keyed_)) return;
+    const auto [least, most] = std::ranges::minmax(keyed_);
+    const Time low = least.first;
+    const Time high = most.first;
+    const auto since_first = [low](Time time) { return std::uint64_t(time) - std::uint64_t(low); };
+    const auto shift = static_cast<int>(std::bit_width(since_first(high) / rows.size() / 2));
+    starts_.assign((since_first(high) >> shift) + 2, 0);
+    for (const auto& key : keyed_) ++starts_[since_first(key.first) >> shift];
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    dealt_.resize(rows.size());
+    for (const auto& key : keyed_) dealt_[--starts_[since_first(key.first) >> shift]] = key;
+    for (std::size_t span = 0; span + 1 < starts_.size(); ++span) {
+      if (starts_[span + 1] - starts_[span] < 2) continue;
+      std::sort(dealt_.begin() + starts_[span], dealt_.begin() + starts_[span + 1]);
+    }
+    for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = dealt_[i].second;
+  }
+
+ private:
+  std::vector<std::pair<Time, Index>> keyed_, dealt_;
+  std::vector<Index> starts_;
+};
 
 }  // namespace
 
@@ -29,10 +50,10 @@ Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Ti
   for (Index row = std::ssize(groups) - 1; row >= 0; --row) {
     order.rows[--offsets[groups[row]]] = row;
   }
-  std::vector<std::pair<Time, Index>> keyed;
+  TimeSorter sorter;
   for (Code group = 0; group < n_groups && !times.empty(); ++group) {
     const Index first = offsets[group];
-    sort_by_time(std::span(order.rows).subspan(first, offsets[group + 1] - first), times, keyed);
+    sorter.sort(std::span(order.rows).subspan(first, offsets[group + 1] - first), times);
   }
   return order;
 }

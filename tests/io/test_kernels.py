@@ -21,7 +21,7 @@ def columns(rows):
     return np.array(rows).T.copy()
 
 
-@given(PAIRS)
+@given(PAIRS | st.lists(st.tuples(st.integers(0, 1), st.integers(-(2**63), 2**63 - 1)), min_size=1))
 def test_order_rows(pairs):
     groups, times = columns(pairs)
     order, offsets = _core.order_rows(groups.astype(np.int32), 4, times)

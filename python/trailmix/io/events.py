@@ -135,14 +135,16 @@ def read_events(
     if session is not None:
         own["session"] = sessions[whole["session"]] if has_both else owners
     extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(query.extras))]
-    return Sequences.from_codes(
+    sequences = Sequences.from_codes(
         whole["codes"],
         np.append(0, np.cumsum(whole["lengths"])),
         log.states,
-        None if log.users is None else owners,
+        None,
         *describe(described, weights, extras, own),
         left_out=log.left_out,
     )
+    # The users are labels already, and checking millions of them again takes a while.
+    return sequences if log.users is None else sequences._with(users=owners)
 
 
 @dataclass(frozen=True)
