@@ -83,11 +83,11 @@ def word_score(number: int, n: int) -> float:
 
     n_states = float(len(phone_days().states))
     priors = np.logspace(-3, 3, 13)[:, None, None]  # of a band's words together
-    topic_sizes = model._fitted.first_counts.sum(axis=0) + priors * SLOTS / BAND
+    topic_sizes = model._parameters.first_counts.sum(axis=0) + priors * SLOTS / BAND
     mixes, totals = np.tile(model.alpha_, (len(priors), len(test), 1)), np.zeros(len(priors))
     for start in range(0, SLOTS, n):
         block, in_band = test[:, None, start : start + n], words[:, 0] == start // BAND
-        counts = model._fitted.first_counts[in_band]
+        counts = model._parameters.first_counts[in_band]
         fits = ((block == words[in_band, 1 : 1 + block.shape[2]]) | (block < 0)).all(axis=2)
         n_known = (block >= 0).sum(axis=2)
         odds = mixes * (fits @ counts + priors / n_states**n_known) / topic_sizes

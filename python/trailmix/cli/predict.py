@@ -60,7 +60,7 @@ def _routines(model: "tm.DNTM", args: argparse.Namespace) -> "Found":
     for name in _FORECAST_OPTIONS:
         if getattr(args, name) is not None:
             raise ValueError(f"--{name} is for a model of clusters; routines make no forecasts")
-    if clock := model._fitted.layout.clock:
+    if clock := model._parameters.layout.clock:
         args.slot = args.slot or f"{clock.slot:g}min"
         args.day_start = args.day_start or clock.start / 60
     read = reading.read_day_sequences if clock else reading.read_sequences

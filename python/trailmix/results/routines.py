@@ -32,7 +32,7 @@ class Routines:
             raise TypeError(f"Routines takes a fitted DNTM, not a {type(model).__name__}")
         self.model = model
         self.top = whole_number("top", top, 1)
-        self._parameters = model._fitted
+        self._parameters = model._parameters
         self._trace = model.trace_
         layout = self._parameters.layout
         self.sequences, self._n_unseen = layout.match(as_sequences(days))

@@ -101,7 +101,7 @@ class DNTM(Estimator):
         return self
 
     @property
-    def _fitted(self) -> Parameters:
+    def _parameters(self) -> Parameters:
         """The fitted counts and priors, as a value apart from the estimator."""
         return self._require_fit(self._fitted).parameters
 
@@ -133,32 +133,32 @@ class DNTM(Estimator):
     @property
     def alpha_(self) -> Floats:
         """The prior of each topic, (n_topics,)."""
-        return self._fitted.alpha
+        return self._parameters.alpha
 
     @property
     def beta_(self) -> Floats:
         """The prior of the first label, then of each distance, (ngram,)."""
-        return self._fitted.beta
+        return self._parameters.beta
 
     @property
     def states_(self) -> list[Label]:
-        return list(self._fitted.layout.states)
+        return list(self._parameters.layout.states)
 
     @property
     def labels_(self) -> list[tuple[Label | None, int]]:
         """The (state, band) of each label. The state None is "unknown": a gap in an n-gram."""
-        return self._fitted.layout.label_names()
+        return self._parameters.layout.label_names()
 
     def first_labels(self) -> Floats:
         """Equation 18: how each topic's n-grams start, (n_topics, labels)."""
-        return self._fitted.first_labels.T.copy()
+        return self._parameters.first_labels.T.copy()
 
     def distant_labels(self, topic: int, distance: int) -> Floats:
         """Equation 19: (first label, label ``distance`` steps later), from 1 to ``ngram - 1``.
 
         Each row sums to one, or under the joint normalisation the whole table does.
         """
-        model = self._fitted
+        model = self._parameters
         if model.layout.ngram == 1:
             raise ValueError("with ngram=1 there are no distant labels; use first_labels()")
         return model.distant_labels(
@@ -168,7 +168,7 @@ class DNTM(Estimator):
 
     def transform(self, sequences: Data, n_sweeps: int = inference.SWEEPS) -> Floats:
         """The topic mix of new sequences, (sequences, n_topics). The model does not change."""
-        model, matched = self._fitted, self._match(sequences)
+        model, matched = self._parameters, self._match(sequences)
         n_sweeps = whole_number("n_sweeps", n_sweeps, 1, 100_000)
         _report_short(matched, model.layout)
         counts = inference.infer(model, matched, resolve_threads(self.n_threads), n_sweeps).counts
@@ -198,7 +198,7 @@ class DNTM(Estimator):
         self, n: int = 1, length: int | None = None, random_state: RandomState = None
     ) -> Sequences:
         """Draw ``n`` sequences with no gaps, by default as long as those in training."""
-        model = self._fitted
+        model = self._parameters
         trained = model.layout.length
         if length is None and trained is None:
             raise ValueError("the training sequences differed in length, so pass length=")
@@ -222,7 +222,7 @@ class DNTM(Estimator):
         return model
 
     def _match(self, sequences: Data) -> Sequences:
-        matched, n_unseen = self._fitted.layout.match(as_sequences(sequences))
+        matched, n_unseen = self._parameters.layout.match(as_sequences(sequences))
         if n_unseen:
             warnings.warn(
                 f"{n_unseen:,} events have states that the model never saw, and count as gaps",
@@ -231,7 +231,7 @@ class DNTM(Estimator):
         return matched
 
     def _log_probabilities(self, matched: Sequences, block: int | None) -> Floats:
-        model = self._fitted
+        model = self._parameters
         block = whole_number("block", model.layout.ngram if block is None else block, 1, MAX_STEPS)
         return inference.log_probabilities(model, matched, block, resolve_threads(self.n_threads))
 
