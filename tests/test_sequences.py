@@ -137,6 +137,13 @@ def test_split_keeps_users_whole(weeks, seed):
     assert sorted([*train.attributes["i"], *test.attributes["i"]]) == list(range(9))
 
 
+@pytest.mark.parametrize("users", [[9, -2, 9], ["b", "a", "b"]])
+def test_a_selection_has_its_own_index_of_users(users):
+    sequences = tm.Sequences([["a"]] * 3, users=users)
+    assert [a.tolist() for a in sequences.user_index()] == [sorted(set(users)), [1, 0, 1]]
+    assert [a.tolist() for a in sequences[::2].user_index()] == [users[:1], [0, 0]]
+
+
 def test_without_users():
     sequences = tm.Sequences([["a"]] * 10)
     assert [len(half) for half in sequences.split(random_state=0)] == [8, 2]

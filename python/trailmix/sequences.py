@@ -46,6 +46,7 @@ class Sequences:
     attributes: dict[str, NDArray[Any]]
     clock: DayClock | None
     left_out: dict[str, int]
+    _user_index: tuple[NDArray[Any], NDArray[np.int64]] | None
 
     def __init__(
         self,
@@ -99,6 +100,7 @@ class Sequences:
     def __setstate__(self, fields: dict[str, Any]) -> None:
         for name, value in fields.items():
             setattr(self, name, checks.read_only(value) if isinstance(value, np.ndarray) else value)
+        self._user_index = None
         self.states = list(self.states)
         self.attributes = {name: checks.read_only(v) for name, v in self.attributes.items()}
 
@@ -201,8 +203,14 @@ class Sequences:
         """The distinct users, and each sequence's position among them."""
         if self.users is None:
             raise ValueError("these sequences have no users; pass users=, or user= to the reader")
-        codes, users = encode(self.users, "users")
-        return label_array(users), codes.astype(np.int64)
+        if self._user_index is None:
+            if self.users.dtype == object:
+                codes, labels = encode(self.users, "users")
+                users, positions = label_array(labels), codes.astype(np.int64)
+            else:
+                users, positions = np.unique(self.users, return_inverse=True)
+            self._user_index = checks.read_only(users), checks.read_only(positions)
+        return self._user_index
 
     def codes_for(self, states: Sequence[Label]) -> tuple[NDArray[np.int32], int]:
         """The codes in another alphabet, matched by label, and how many events it lacks.
