@@ -16,11 +16,19 @@ namespace trailmix::bindings {
 
 namespace py = pybind11;
 
-template <class T>
-using Array = py::array_t<T, py::array::c_style>;
+inline constexpr int kAligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
 
+// An array cut from a buffer, as Dask receives them, can start at any byte; it is then copied.
 template <class T>
-std::span<const T> view(const Array<T>& array) {
+using Array = py::array_t<T, py::array::c_style | kAligned>;
+
+// An argument that the core goes on pointing into, and that therefore must not be a copy.
+template <class T>
+using Lent = py::array_t<T, py::array::c_style>;
+
+template <class T, int Flags>
+std::span<const T> view(const py::array_t<T, Flags>& array) {
+  require((array.flags() & kAligned) != 0, "the array must be aligned");
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 using namespace mixture;
 
-Chains make_chains(const Grammar& grammar, const Array<Key>& keys, const Array<double>& values) {
+Chains make_chains(const Grammar& grammar, const Array<Key>& keys, const Lent<double>& values) {
   require(values.ndim() == 2, "values must be a matrix");
   const auto n_clusters = static_cast<int>(values.shape(1));
   return without_gil([&] { return Chains(grammar, view(keys), view(values), n_clusters); });

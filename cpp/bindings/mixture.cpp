@@ -38,8 +38,8 @@ Array<double> unpadded(const double* lines, Index n_lines, int n_clusters) {
   return table;
 }
 
-Model make_model(int n_clusters, const Array<Index>& row_offsets, const Array<double>& strengths,
-                 const Array<double>& targets, const Counts* covariates, double ridge) {
+Model make_model(int n_clusters, const Lent<Index>& row_offsets, const Lent<double>& strengths,
+                 const Lent<double>& targets, const Counts* covariates, double ridge) {
   require(n_clusters >= 1 && n_clusters <= kMaxClusters, "the number of clusters is out of range");
   require_offsets(view(row_offsets), targets.size());
   require(strengths.size() == row_offsets.size() - 1, "there must be one strength a row");
@@ -145,10 +145,9 @@ void bind_mixture(py::module_& module) {
   module.attr("LOG_ZERO") = kLogZero;
   py::class_<Grammar>(module, "Grammar").def(py::init<Code, int, bool>());
 
-  // Units and models point into their arguments, which therefore must not be converted copies.
   py::class_<Units>(module, "Units")
-      .def(py::init([](const Array<Code>& codes, const Array<Index>& offsets, Code n_states,
-                       const Array<Index>& runs) {
+      .def(py::init([](const Lent<Code>& codes, const Lent<Index>& offsets, Code n_states,
+                       const Lent<Index>& runs) {
              return Units({view(codes), view(offsets), n_states}, view(runs));
            }),
            arg("codes").noconvert(), arg("offsets").noconvert(), arg("n_states"),

@@ -1,6 +1,9 @@
 """Whatever arrays reach the core, only clear exceptions come out."""
 
+import pickle
+
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -104,3 +107,18 @@ def test_spoilt_arrays(data):
             continue
         assert "std::" not in message
         assert "vector" not in message
+
+
+def shifted(buffer):
+    return memoryview(bytearray(b"?" + bytes(buffer)))[1:]
+
+
+def test_arrays_may_start_at_any_byte():
+    buffers = []
+    message = pickle.dumps((MODEL, SEQUENCES), protocol=5, buffer_callback=buffers.append)
+    model, sequences = pickle.loads(message, buffers=map(shifted, buffers))
+    assert not model._fitted.chains.values.flags.aligned
+    np.testing.assert_array_equal(model.predict_proba(sequences), MODEL.predict_proba(SEQUENCES))
+    codes = np.frombuffer(shifted(SEQUENCES.codes), np.int32)
+    with pytest.raises(ValueError, match="must be aligned"):
+        _core.Units(codes, SEQUENCES.offsets, 3, GOOD["runs"])

@@ -1,5 +1,6 @@
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -48,7 +49,8 @@ def test_in_a_browser_wide_and_narrow(kind, tmp_path):
         "--disable-background-networking", f"--user-data-dir={tmp_path / 'profile'}",
         (tmp_path / "probe.html").as_uri(),
     ]  # fmt: skip
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120).stdout
+    plain = os.environ | {"LD_PRELOAD": ""}  # the browser cannot run under a sanitizer
+    dom = subprocess.check_output(command, encoding="utf-8", env=plain, timeout=120)
     wide, narrow = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
     for seen in (wide, narrow):
         assert (seen["overflow"], seen["active"], seen["fetched"]) == (0, 0, 0)

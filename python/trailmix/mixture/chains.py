@@ -74,7 +74,7 @@ class Chains:
 
     @cached_property
     def core(self) -> _core.Chains:
-        return _core.Chains(self.grammar.core, self.keys, self.values)
+        return _core.Chains(self.grammar.core, self.keys, np.require(self.values, requirements="A"))
 
     @cached_property
     def tree(self) -> Tree:

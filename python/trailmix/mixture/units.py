@@ -28,7 +28,8 @@ class Units:
                 sequences = sequences[self._order]
         self.sequences = sequences
         self.codes, self.n_unknown = sequences.codes_for(grammar.observable)
-        self.core = _core.Units(self.codes, sequences.offsets, len(grammar.observable), self.runs)
+        codes, offsets = (np.require(a, requirements="A") for a in (self.codes, sequences.offsets))
+        self.core = _core.Units(codes, offsets, len(grammar.observable), self.runs)
 
     @cached_property
     def weights(self) -> Floats:
