@@ -43,7 +43,8 @@ Assigned assign(const Model& model, const Counts& counts, const Table& logs, int
   return {std::move(clusters), sum(certainties) / sum(counts.weights())};
 }
 
-Annealer::Annealer(const Model& model, const Counts& counts) : model_(model), counts_(counts) {
+Annealer::Annealer(const Model& model, const Counts& counts, bool in_batches, int n_threads)
+    : model_(model), counts_(counts), in_batches_(in_batches), n_threads_(n_threads) {
   const auto n_cells = static_cast<Code>(model.n_cells());
   const auto n_rows = static_cast<Code>(model.strengths.size());
   std::vector<Code> row_of(n_cells);
@@ -67,6 +68,53 @@ Annealer::Annealer(const Model& model, const Counts& counts) : model_(model), co
     terms_.push_back({weight, n_cells + n_rows, 1});
     offsets_.push_back(std::ssize(terms_));
   }
+  parallel_ranges(counts.n_units(), 256, n_threads, [&](Index unit, Index end) {
+    for (; unit < end; ++unit) {
+      std::ranges::sort(terms_.begin() + offsets_[unit], terms_.begin() + offsets_[unit + 1], {},
+                        &Term::line);
+    }
+  });
+}
+
+// A batch chooses against the counts from before it. Then each thread makes the moves on lines of
+// its own, so every line is changed in the same order on any number of threads.
+Index Annealer::sweep_in_batches(const Assignment& state, double temperature,
+                                 std::uint64_t seed) const {
+  constexpr Index kBatches = 16;
+  constexpr Index kTasks = 128;  // in a batch
+  const AnnealKernels& kernels = anneal_kernels();
+  const Index grain = state.n_units / (kBatches * kTasks) + 1;
+  const Index n_lines = model_.n_cells() + std::ssize(model_.strengths) + 1;
+  std::vector<Code> chosen(state.n_units);
+  Index moved = 0;
+  for (Index batch = 0; batch < kBatches; ++batch) {
+    // Units are sorted by length, so a batch takes runs from all over to even out the work.
+    const auto for_each_unit = [&](Index task, const auto& visit) {
+      const Index first = (task * kBatches + batch) * grain;
+      for (Index unit = first; unit < std::min(first + grain, state.n_units); ++unit) visit(unit);
+    };
+    parallel_for(kTasks, n_threads_, [&](Index task, int /*thread*/) {
+      Table gains(model_.stride());
+      Random random(seed, batch, task);
+      for_each_unit(task, [&](Index unit) {
+        chosen[unit] =
+            kernels.choose(state, unit, model_.n_clusters, temperature, random, gains.data());
+      });
+    });
+    std::vector<Index> movers;
+    for (Index task = 0; task < kTasks; ++task) {
+      for_each_unit(task, [&](Index unit) {
+        if (chosen[unit] != state.clusters[unit]) movers.push_back(unit);
+      });
+    }
+    parallel_ranges(n_lines, n_lines / n_threads_ + 1, n_threads_, [&](Index begin, Index end) {
+      for (const Index unit : movers)
+        kernels.move(state, unit, chosen[unit], model_.n_clusters, begin, end);
+    });
+    for (const Index unit : movers) state.clusters[unit] = chosen[unit];
+    moved += std::ssize(movers);
+  }
+  return moved;
 }
 
 Table Annealer::run(std::vector<Code> clusters, double heat, Index n_sweeps, Random& random,
@@ -99,7 +147,9 @@ Table Annealer::run(std::vector<Code> clusters, double heat, Index n_sweeps, Ran
     constexpr double kFrozen = 0.02;  // of the first share
     double temperature = 2;
     for (Index sweep = 1; sweep <= n_sweeps && !watch.should_stop(); ++sweep) {
-      const auto moved = anneal_kernels().sweep(state, model_.n_clusters, temperature, random);
+      const auto moved =
+          in_batches_ ? sweep_in_batches(state, temperature, random.bits())
+                      : anneal_kernels().sweep(state, model_.n_clusters, temperature, random);
       const double left = 1 - static_cast<double>(sweep) / static_cast<double>(n_sweeps);
       const double wanted = heat * std::max(left, kFrozen) * static_cast<double>(n_units);
       temperature *=

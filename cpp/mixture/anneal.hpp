@@ -23,7 +23,8 @@ Assigned assign(const Model& model, const Counts& counts, const Table& logs, int
 
 class Annealer {
  public:
-  Annealer(const Model& model, const Counts& counts);
+  // With `in_batches`, many units choose at once, which lets threads share a sweep.
+  Annealer(const Model& model, const Counts& counts, bool in_batches, int n_threads);
 
   // Heats until `heat` of the units move in a sweep, cools until almost none do, and returns the
   // counts of the last assignment.
@@ -31,8 +32,12 @@ class Annealer {
             Watch& watch) const;
 
  private:
+  Index sweep_in_batches(const Assignment& state, double temperature, std::uint64_t seed) const;
+
   const Model& model_;
   const Counts& counts_;
+  bool in_batches_;
+  int n_threads_;
   // Lines are the cells, then the rows, then the clusters' sizes.
   std::vector<Term> terms_;
   std::vector<Index> offsets_{0};

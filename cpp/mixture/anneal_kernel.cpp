@@ -55,44 +55,57 @@ Code draw(double* gains, int n_clusters, double temperature, Random& random) {
   return cluster;
 }
 
-[[gnu::flatten]] Index sweep(Assignment state, int n_clusters, double temperature, Random& random) {
+[[gnu::flatten]] Code choose(const Assignment& shared, Index unit, int n_clusters,
+                             double temperature, Random& random, double* gains) {
+  const Assignment state = shared;
   const Index stride = padded_width(n_clusters);
+  const Term* begin = state.terms + state.offsets[unit];
+  const Term* end = state.terms + state.offsets[unit + 1];
+  // What the unit's presence is worth to each cluster: it leaves its own and joins the others.
+  for_each_vector(n_clusters, [&]<class V>(V gain, int lane) {
+    const V direction = mark<V>(lane, state.clusters[unit], -1, 1);
+    for (const Term* term = begin; term != end; ++term) {
+      const Index at = term->line * stride + lane;
+      const V after = n_log_n(load<V>(state.counts + at) + term->amount * direction);
+      gain += static_cast<double>(term->sign) * (after - load<V>(state.entropies + at));
+    }
+    store(gains + lane, gain * direction);
+  });
+  return draw(gains, n_clusters, temperature * state.weights[unit], random);
+}
+
+[[gnu::flatten]] void move(const Assignment& shared, Index unit, Code to, int n_clusters,
+                           Index first, Index last) {
+  const Assignment state = shared;
+  const Index stride = padded_width(n_clusters);
+  const Term* begin = state.terms + state.offsets[unit];
+  const Term* end = state.terms + state.offsets[unit + 1];
+  while (begin != end && begin->line < first) ++begin;
+  for_each_vector(n_clusters, [&]<class V>(V, int lane) {
+    const V direction = mark<V>(lane, to, 1, 0) - mark<V>(lane, state.clusters[unit], 1, 0);
+    for (const Term* term = begin; term != end && term->line < last; ++term) {
+      const Index at = term->line * stride + lane;
+      const V after = load<V>(state.counts + at) + term->amount * direction;
+      store(state.counts + at, after);
+      store(state.entropies + at, n_log_n(after));
+    }
+  });
+}
+
+Index sweep(Assignment state, int n_clusters, double temperature, Random& random) {
   Index moved = 0;
   for (Index unit = 0; unit < state.n_units; ++unit) {
-    const Term* begin = state.terms + state.offsets[unit];
-    const Term* end = state.terms + state.offsets[unit + 1];
-    const Code from = state.clusters[unit];
-
-    // What the unit's presence is worth to each cluster: it leaves its own and joins the others.
-    for_each_vector(n_clusters, [&]<class V>(V gain, int lane) {
-      const V direction = mark<V>(lane, from, -1, 1);
-      for (const Term* term = begin; term != end; ++term) {
-        const Index at = term->line * stride + lane;
-        const V after = n_log_n(load<V>(state.counts + at) + term->amount * direction);
-        gain += static_cast<double>(term->sign) * (after - load<V>(state.entropies + at));
-      }
-      store(state.scratch + lane, gain * direction);
-    });
-
-    const Code to = draw(state.scratch, n_clusters, temperature * state.weights[unit], random);
-    if (to == from) continue;
-    ++moved;
+    const Code to = choose(state, unit, n_clusters, temperature, random, state.scratch);
+    if (to == state.clusters[unit]) continue;
+    move(state, unit, to, n_clusters, 0, INT64_MAX);
     state.clusters[unit] = to;
-    for_each_vector(n_clusters, [&]<class V>(V, int lane) {
-      const V direction = mark<V>(lane, to, 1, 0) - mark<V>(lane, from, 1, 0);
-      for (const Term* term = begin; term != end; ++term) {
-        const Index at = term->line * stride + lane;
-        const V after = load<V>(state.counts + at) + term->amount * direction;
-        store(state.counts + at, after);
-        store(state.entropies + at, n_log_n(after));
-      }
-    });
+    ++moved;
   }
   return moved;
 }
 
 }  // namespace
 
-const AnnealKernels anneal_kernels{tabulate, sweep};
+const AnnealKernels anneal_kernels{tabulate, choose, move, sweep};
 
 }  // namespace trailmix::mixture::TRAILMIX_ISA

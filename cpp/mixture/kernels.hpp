@@ -109,7 +109,7 @@ struct Term {
 };
 
 struct Assignment {
-  const Term* terms;
+  const Term* terms;  // each unit's in the order of their lines
   const Index* offsets;
   const double* weights;
   Index n_units;
@@ -121,6 +121,12 @@ struct Assignment {
 
 struct AnnealKernels {
   void (*tabulate)(const double* counts, double* entropies, Index size);
+  // Draws a unit's cluster at the given temperature. `gains` holds one line.
+  Code (*choose)(const Assignment& state, Index unit, int n_clusters, double temperature,
+                 Random& random, double* gains);
+  // Moves a unit's counts to another cluster, on the lines from `first` up to `last`.
+  void (*move)(const Assignment& state, Index unit, Code to, int n_clusters, Index first,
+               Index last);
   // Redraws each unit's cluster at the given temperature, and returns how many moved.
   Index (*sweep)(Assignment state, int n_clusters, double temperature, Random& random);
 };

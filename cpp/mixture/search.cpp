@@ -18,6 +18,7 @@ constexpr double kFailures = 7;          // in a row, for each cluster, that end
 
 constexpr double kTrialTolerance = 1e-6;
 constexpr Index kRound = 16;  // trials at once, unless more starts are asked for
+constexpr double kDearPass = 150'000;
 constexpr Index kSmallPool = 3;
 constexpr Index kLargePool = 8;
 
@@ -60,9 +61,7 @@ class Search {
   // Reports progress up to `share`.
   void run(std::vector<Table> given, double share) {
     // With few trials to make, a small pool spends them on the best and gives up sooner on others.
-    trials_.keep(trials_.pass_cost < kLeastSampleCost
-                     ? std::clamp(per(2700), kSmallPool, kLargePool)
-                     : kSmallPool);
+    trials_.keep(!dear() ? std::clamp(per(2700), kSmallPool, kLargePool) : kSmallPool);
     Index n_random = model_.n_clusters == 1 ? 1 : std::min(settings_.n_starts, per(100) + 1);
     if (sampled_) {
       add_best_of_sample(given, 0.7 * share);
@@ -73,11 +72,13 @@ class Search {
                   return i < std::ssize(given) ? filled(std::move(given[i]), random)
                                                : moves_.start(random, trials_.inner_threads);
                 });
-    if (model_.n_clusters > 1) improve(share);
+    if (model_.n_clusters > 1 && !settled_) improve(share);
     watch_.share_done = share;
   }
 
  private:
+  [[nodiscard]] bool dear() const { return trials_.pass_cost >= kDearPass; }
+
   // How many jobs of this many passes the budget allows.
   [[nodiscard]] Index per(double passes) const { return static_cast<Index>(budget_ / passes); }
 
@@ -88,7 +89,9 @@ class Search {
         counts_.sample(sample_share(model_, counts_), static_cast<Code>(model_.n_cells()),
                        Random(settings_.seed), settings_.n_threads);
     Trials smaller(plain, sample, settings_, watch_);
-    Search(plain, sample, settings_, watch_, smaller).run({}, share);
+    Search search(plain, sample, settings_, watch_, smaller);
+    search.run({}, share);
+    settled_ = search.settled_ && model_.covariates == nullptr;
     smaller.pool.resize(std::min<Index>(std::ssize(smaller.pool), per(150) + 1));
     for (Fit& found : smaller.pool) {
       found.counts.insert(found.counts.begin() + plain.sizes_at(),
@@ -110,19 +113,22 @@ class Search {
     if (sweeps_ >= 10 && !watch_.should_stop()) {
       const Table& logs = trials_.em().logs(trials_.pool[0]);
       if (assign(model_, counts_, logs, settings_.n_threads).certainty > kHard) {
-        annealer_.emplace(model_, counts_);
+        annealer_.emplace(model_, counts_, trials_.shares_passes, trials_.inner_threads);
       }
     }
     const double first_share = watch_.share_done;
     const auto enough_failures =
         static_cast<Index>(kFailures * static_cast<double>(settings_.n_starts) * model_.n_clusters);
-    while (trials_.passes < budget_ && !watch_.should_stop() &&
+    while (!settled_ && trials_.passes < budget_ && !watch_.should_stop() &&
            std::ssize(trials_.objectives) - trials_.last_gain < enough_failures) {
       watch_.share_done = first_share + (share - first_share) * trials_.passes / budget_;
       trials_.run(round_, round_, stopping_,
                   [&](Index /*i*/, Random& random, Em& em, double& passes) {
                     return propose(random, em, passes);
                   });
+      // Where trials are dear, an optimum that draws a third of them is taken for the best.
+      const Index hits = count_at(trials_.pool[0].objective, trials_.objectives);
+      settled_ = dear() && hits >= settings_.n_starts && 3 * hits >= std::ssize(trials_.objectives);
     }
   }
 
@@ -159,14 +165,10 @@ class Search {
   double budget_;  // in passes
   Index round_;
   Stopping stopping_;
+  bool settled_ = false;
   Index sweeps_ = 0;
   std::optional<Annealer> annealer_;
 };
-
-Index count_best(const Outcome& outcome) {
-  return std::ranges::count_if(
-      outcome.trials, [&](double end) { return same_optimum(outcome.best.objective, end); });
-}
 
 }  // namespace
 
@@ -192,7 +194,7 @@ Outcome fit(const Model& model, const Counts& counts, std::vector<Table> given,
 
   Outcome outcome{std::move(trials.pool.front()), trials.objectives};
   trials.pool.clear();
-  outcome.n_best = count_best(outcome);
+  outcome.n_best = count_at(outcome.best.objective, outcome.trials);
   outcome.n_passes = static_cast<Index>(trials.passes);
   if (settings.search) {
     watch.allowance = 1;
@@ -214,7 +216,7 @@ Outcome fit_remote(const Model& model, const Expect& expect, std::vector<double>
     outcome.trials.push_back(fit.objective);
     if (i == 0 || fit.objective > outcome.best.objective) outcome.best = std::move(fit);
   }
-  outcome.n_best = count_best(outcome);
+  outcome.n_best = count_at(outcome.best.objective, outcome.trials);
   return outcome;
 }
 

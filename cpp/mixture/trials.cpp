@@ -23,10 +23,14 @@ double cost_of_pass(const Model& model, const Counts& counts) {
 
 bool same_optimum(double a, double b) { return std::abs(a - b) <= kSame * std::abs(a) + 1e-9; }
 
+Index count_at(double optimum, const std::vector<double>& objectives) {
+  return std::ranges::count_if(objectives, [&](double end) { return same_optimum(optimum, end); });
+}
+
 Trials::Trials(const Model& model, const Counts& counts, const Settings& settings, Watch& watch)
     : pass_cost(cost_of_pass(model, counts)),
-      inner_threads(pass_cost >= kSharedPassCost || settings.n_starts == 1 ? settings.n_threads
-                                                                           : 1),
+      shares_passes(pass_cost >= kSharedPassCost),
+      inner_threads(shares_passes || settings.n_starts == 1 ? settings.n_threads : 1),
       model_(model),
       counts_(counts),
       settings_(settings),

@@ -19,6 +19,8 @@ struct Settings {
 // Whether two objectives are those of one optimum.
 bool same_optimum(double a, double b);
 
+Index count_at(double optimum, const std::vector<double>& objectives);
+
 class Trials {
  public:
   // Makes a start, and may add to the passes that the trial has cost.
@@ -35,9 +37,10 @@ class Trials {
 
   Em& em(int thread = 0);
 
-  const double pass_cost;   // in the units of SparseRows::cost
-  const int inner_threads;  // large passes are shared by the threads; small ones run side by side
-  std::vector<Fit> pool;    // best first
+  const double pass_cost;    // in the units of SparseRows::cost
+  const bool shares_passes;  // threads share a large pass, and run small ones side by side
+  const int inner_threads;
+  std::vector<Fit> pool;  // best first
   std::vector<double> objectives;
   double passes = 0;
   Index last_gain = 0;  // the number of trials when the best last improved

@@ -98,8 +98,8 @@ def test_groups_that_differ_only_in_order():
 
 @pytest.mark.parametrize(
     ("n", "length", "n_states", "n_init"),
-    [(200, 60, 6, 3), (50_000, 14, 12, 1), (8000, 20, 90, 1)],
-    ids=["annealed", "sampled", "large alphabet"],
+    [(200, 60, 6, 3), (50_000, 14, 12, 1), (8000, 20, 90, 1), (300, 9000, 70, 5)],
+    ids=["annealed", "sampled", "large alphabet", "annealed in batches"],
 )
 def test_the_same_bits_on_any_number_of_threads(n, length, n_states, n_init):
     sequences = planted(3, n_states).sample(n, length, random_state=0)
