@@ -48,7 +48,7 @@ def test_every_public_name_loads():
 
 
 def test_the_stubs_name_what_the_core_has():
-    stubs = "".join(path.read_text() for path in PACKAGE.glob("_core*.pyi"))
+    stubs = (PACKAGE / "_core.pyi").read_text()
     named = set(re.findall(r"^(?<!only\n)(?:def |class )?([a-zA-Z]\w*)[(:]", stubs, re.MULTILINE))
     assert named == {name for name in vars(_core) if not name.startswith("_")}
 

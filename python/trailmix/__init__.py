@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from trailmix import simulate as simulate
     from trailmix.distributed import DaskLog as DaskLog
     from trailmix.io import find_places as find_places
+    from trailmix.io import name_places as name_places
     from trailmix.io import read_days as read_days
     from trailmix.io import read_events as read_events
     from trailmix.io import read_lines as read_lines
@@ -41,6 +42,7 @@ _LAZY = {
     "evaluate_forecasts": "results.forecasts",
     "find_places": "io",
     "load": "loading",
+    "name_places": "io",
     "read_days": "io",
     "read_events": "io",
     "read_lines": "io",

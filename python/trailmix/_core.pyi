@@ -1,11 +1,8 @@
 from collections.abc import Callable
-from typing import TypeAlias, TypedDict, type_check_only
+from typing import Any, TypeAlias, TypedDict, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
-
-from trailmix._core_dntm import *  # noqa: F403
-from trailmix._core_reading import *  # noqa: F403
 
 _Codes: TypeAlias = NDArray[np.int32]
 _Indices: TypeAlias = NDArray[np.int64]
@@ -19,6 +16,8 @@ def set_isa(name: str, /) -> None: ...
 def parallel_seconds() -> float: ...
 def has_openmp() -> bool: ...
 def resolve_threads(requested: int, /) -> int: ...
+
+# The mixture
 
 LOG_ZERO: float
 
@@ -113,3 +112,143 @@ class Chains:
     ) -> tuple[_Codes, _Indices]: ...
 
 def mix_tables(tables: _Floats, which: _Codes, weights: _Floats, n_threads: int, /) -> _Floats: ...
+
+# The DNTM
+
+class Corpus:
+    def __init__(
+        self,
+        labels: _Codes,
+        offsets: _Indices,
+        n_labels: int,
+        n_known: int,
+        ngram: int,
+        stride: int,
+    ) -> None: ...
+    def count_ngrams(self) -> _Indices: ...
+
+class NgramIndex:
+    def __init__(self, corpus: Corpus, n_groups: int, n_threads: int) -> None: ...
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_pairs(self) -> int: ...
+    @property
+    def n_groups(self) -> int: ...
+    def starting_topics(
+        self, n_topics: int, bands: int, seed: int, n_threads: int
+    ) -> NDArray[np.uint16]: ...
+    def block_starts(self) -> _Indices: ...
+    def fields(self) -> _Codes: ...
+
+class GibbsChain:
+    def __init__(
+        self,
+        index: NgramIndex,
+        alpha: _Floats,
+        beta: _Floats,
+        joint: bool,
+        start: NDArray[np.uint16],
+        seed: int,
+        n_threads: int,
+    ) -> None: ...
+    @staticmethod
+    def row_width(n_topics: int, /) -> int: ...
+    def run_stages(self, n_stages: int, /) -> int: ...
+    def log_joint(self, learn_priors: bool) -> float: ...
+    def topics(self) -> NDArray[np.uint16]: ...
+    def priors(self) -> tuple[_Floats, _Floats]: ...
+    def keep_sample(self) -> None: ...
+    def mean_counts(
+        self,
+    ) -> tuple[
+        _Floats,
+        _Floats,
+        _Indices,
+        _Indices,
+        _Codes,
+        _Floats,
+    ]: ...
+
+class PairTable:
+    def __init__(
+        self,
+        keys: _Indices,
+        starts: _Indices,
+        topics: _Codes,
+        values: _Floats,
+        n_labels: int,
+        ngram: int,
+        n_topics: int,
+    ) -> None: ...
+
+def infer_topics(
+    corpus: Corpus,
+    alpha: _Floats,
+    base: _Floats,
+    boosts: PairTable,
+    contexts: _Floats,
+    betas: _Floats,
+    outcomes: float,
+    n_sweeps: int,
+    each_ngram: bool,
+    n_threads: int,
+) -> tuple[_Floats, _Indices, _Codes, NDArray[np.float32]]: ...
+def score_documents(
+    corpus: Corpus,
+    alpha: _Floats,
+    firsts: _Floats,
+    band_shares: _Floats,
+    boosts: PairTable,
+    band_boosts: PairTable,
+    block: int,
+    n_threads: int,
+) -> _Floats: ...
+
+# Reading
+
+class ColumnStream:
+    def __init__(self, capsule: object, n_labels: int, /) -> None: ...
+    def read(self, rows: int, /) -> list[NDArray[Any]]: ...
+    def labels(self, column: int, first: int, /) -> list[Any]: ...
+
+def split_lines(text: str, separator: str, /) -> tuple[_Codes, _Indices, list[str]]: ...
+def number_pairs(first: _Codes, second: _Codes, /) -> tuple[_Codes, _Indices]: ...
+def order_rows(groups: _Codes, n_groups: int, times: _Indices, /) -> tuple[_Indices, _Indices]: ...
+def order_labels(labels: list[str], /) -> _Indices: ...
+def resolve_overlaps(
+    offsets: _Indices, starts: _Indices, ends: _Indices, /
+) -> tuple[_Indices, _Indices, _Indices]: ...
+def count_days(
+    offsets: _Indices,
+    starts: _Indices,
+    ends: _Indices,
+    day_length: int,
+    /,
+) -> int: ...
+def fill_slots(
+    offsets: _Indices,
+    starts: _Indices,
+    ends: _Indices,
+    states: _Codes,
+    n_states: int,
+    slot_length: int,
+    slots_per_day: int,
+    /,
+) -> tuple[_Codes, _Indices, _Indices, _Indices]: ...
+def find_stays(
+    offsets: _Indices,
+    times: _Indices,
+    latitudes: _Floats,
+    longitudes: _Floats,
+    radius: float,
+    min_duration: int,
+    max_gap: int,
+    /,
+) -> tuple[
+    _Indices,
+    _Indices,
+    _Codes,
+    _Floats,
+    _Floats,
+]: ...

@@ -135,8 +135,10 @@ class Flow:
     def stationary(self, cluster: int) -> Floats:
         if not self.grammar.end_state:
             return self.long_run(cluster)
-        visits = np.append(self.long_run(cluster, END)[:-1], 0)
-        return visits / float(visits.sum())
+        visits = self.long_run(cluster, END)
+        visits[-1] = 0
+        visits /= visits.sum()
+        return visits
 
     def expected_length(self, cluster: int) -> float:
         """One step in every length + 1 is an end, if the chain starts again after each."""

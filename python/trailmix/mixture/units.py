@@ -28,7 +28,8 @@ class Units:
                 sequences = sequences[self._order]
         self.sequences = sequences
         self.codes, self.n_unknown = sequences.codes_for(grammar.observable)
-        codes, offsets = (np.require(a, requirements="A") for a in (self.codes, sequences.offsets))
+        codes = np.require(self.codes, requirements="A")
+        offsets = np.require(sequences.offsets, requirements="A")
         self.core = _core.Units(codes, offsets, len(grammar.observable), self.runs)
 
     @cached_property
