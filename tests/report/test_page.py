@@ -50,8 +50,8 @@ def test_in_a_browser_wide_and_narrow(kind, tmp_path):
         (tmp_path / "probe.html").as_uri(),
     ]  # fmt: skip
     plain = os.environ | {"LD_PRELOAD": ""}  # the browser cannot run under a sanitizer
-    dom = subprocess.check_output(command, encoding="utf-8", env=plain, timeout=120)
-    wide, narrow = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", env=plain, timeout=120)
+    wide, narrow = json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout, re.S)[1]))
     for seen in (wide, narrow):
         assert (seen["overflow"], seen["active"], seen["fetched"]) == (0, 0, 0)
         assert seen["first"] == "Findings"
