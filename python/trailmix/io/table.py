@@ -138,12 +138,14 @@ def _part_text(part: Part) -> Any:
 
 
 def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
+    # Each would reserve address space that a capped process lacks. DuckDB 1 has none.
+    no_idle_threads = {} if duckdb.__version__.startswith("1.") else {"async_threads": 0}
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "temp_directory": scratch,
             "threads": resolve_threads(None),
-            "async_threads": 0,  # each would reserve address space that a capped process lacks
+            **no_idle_threads,
             "arrow_large_buffer_size": True,
         }
     )
