@@ -103,7 +103,8 @@ import resource, numpy as np, pandas as pd, psutil, trailmix as tm
 stays = pd.DataFrame({"user": range(9), "start": "2001-01-01", "end": "2020-01-01", "place": "a"})
 ids = pd.DataFrame({"id": np.arange(5_000_000)})
 tm.read_days(stays, slot="24h")
-resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 600_000_000, -1))
+cap = psutil.Process().memory_info().vms + 600_000_000
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for read in (
     lambda: tm.read_days(stays, slot="1s"),
     lambda: tm.read_days(stays, slot="10s"),

@@ -87,7 +87,7 @@ def phone_days(
     row, slot = np.nonzero(random.random(seen.shape) >= missing)
 
     people = pd.array([f"user {i + 1:0{len(str(n_users))}}" for i in range(n_users)], "string")
-    dates = (FIRST_DAY + day).astype("datetime64[s]")
+    dates = (FIRST_DAY + day.astype("timedelta64[D]")).astype("datetime64[s]")
     log = {
         "user": people[user[row]],
         "time": dates[row] + minutes[slot].astype("timedelta64[m]"),
