@@ -64,6 +64,19 @@ def test_cluster_gives_what_python_gives_and_predict_agrees(run):
     assert len(pd.read_csv("out/predicted_users.csv")) == 80
 
 
+@pytest.mark.parametrize("more", ["", "--collapse-repeats"])
+def test_predict_merges_the_states_that_were_rare_in_the_fit(run, more):
+    Path("old.txt").write_text("a b a b x y a\nb a z b a\n")
+    Path("new.txt").write_text("a b x y a\n")
+    run(f"cluster old.txt --min-state-count 3 {more} -k 1 -o out")
+    out, err = run(f"predict out/model.npz new.txt --min-state-count 3 {more} -o out")
+    merged = ["a", "b", "other", "a"] if more else ["a", "b", "other", "other", "a"]
+    expected = tm.load("out/model.npz").score_samples([merged])
+    assert_allclose(pd.read_csv("out/predictions.csv")["log_likelihood"], expected)
+    assert "2 rare states" in out
+    assert not err
+
+
 def test_history_informs_a_forecast(run):
     model = check_ins().model
     model.save("model.npz")

@@ -1,13 +1,15 @@
 """``trailmix predict``."""
 
 import argparse
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trailmix as tm
 from trailmix.cli import output, reading
 from trailmix.cli.fitting import as_labels
-from trailmix.labels import Label
+from trailmix.labels import Label, code_table, in_order
 from trailmix.sequences import Sequences
 
 if TYPE_CHECKING:
@@ -28,9 +30,24 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     reading.add_day_options(parser)
 
 
-def _spelt_as(states: list[Label], sequences: Sequences) -> Sequences:
-    """A model that was fitted to integers meets them as text in a CSV file."""
-    return sequences._with(states=as_labels(sequences.states, states))
+def _read(
+    read: Callable[[argparse.Namespace], Sequences], args: argparse.Namespace, states: list[Label]
+) -> Sequences:
+    """A log in a model's states. Those that the model lacks are the rare ones, whatever their
+    counts in this log. A model that was fitted to integers meets them as text in a CSV file."""
+    from trailmix.io.states import OTHER, RARE, collapse
+
+    data = read(argparse.Namespace(**vars(args) | {"min_state_count": None}))
+    labels = as_labels(data.states, states)
+    rare = set(labels) - set(states)
+    if not (args.min_state_count and OTHER in states):
+        return data._with(states=labels)
+    labels = [OTHER if label in rare else label for label in labels]
+    merged, left_out = in_order(set(labels)), Counter(data.left_out) + Counter({RARE: len(rare)})
+    codes, offsets = code_table(labels, merged)[data.codes], data.offsets
+    if args.collapse_repeats:
+        codes, offsets = collapse(codes, offsets, left_out)
+    return data._with(codes=codes, offsets=offsets, states=merged, left_out=left_out)
 
 
 def _clusters(model: "tm.MarkovMixture", args: argparse.Namespace) -> "Found":
@@ -39,12 +56,12 @@ def _clusters(model: "tm.MarkovMixture", args: argparse.Namespace) -> "Found":
     from trailmix.results.forecasts import likely_states
 
     args.covariates = model.covariates
-    sequences, history = _spelt_as(model.states_, reading.read_sequences(args)), None
+    sequences, history = _read(reading.read_sequences, args, model.states_), None
     if sequences.users is None and (model.by == "user" or args.history):
         raise ValueError(f"{'--history' if args.history else 'a model of users'} needs --user")
     if args.history:
         earlier = argparse.Namespace(**vars(args) | {"files": args.history})
-        history = _spelt_as(model.states_, reading.read_sequences(earlier))
+        history = _read(reading.read_sequences, earlier, model.states_)
     clusters = tm.Clusters(model, sequences)
     steps, top = (1 if args.steps is None else args.steps), (3 if args.top is None else args.top)
     ahead = likely_states(model, sequences, steps, top, history)
@@ -64,7 +81,7 @@ def _routines(model: "tm.DNTM", args: argparse.Namespace) -> "Found":
         args.slot = args.slot or f"{clock.slot:g}min"
         args.day_start = args.day_start or clock.start / 60
     read = reading.read_day_sequences if clock else reading.read_sequences
-    days = _spelt_as(model.states_, read(args))
+    days = _read(read, args, model.states_)
     routines = tm.Routines(model, days)
     summary = output.summary(days, routines)
     routines.names = [f"p_{k}" for k in range(len(routines))]  # the same headings for any log

@@ -22,6 +22,7 @@ MAX_STATES = 1_000_000
 FEW_STATES = 5_000
 MAX_DISTINCT_SHARE = 0.9
 OTHER = "other"
+RARE = f"rare states (now {OTHER!r})"
 
 
 def cell_label(value: object) -> Label | None:
@@ -129,10 +130,10 @@ class StateRules:
             new = {
                 label: self.state_map(label) for label in dict.fromkeys(labels) if label is not None
             }
-        else:  # a file's "7" answers to the key 7
-            new = {str(cell_label(k)): v for k, v in self.state_map.items()} | dict(
-                self.state_map.items()
-            )
+        else:  # "7" and 7 answer to each other's keys
+            by_text = {str(cell_label(k)): v for k, v in self.state_map.items()}
+            new = {x: by_text.get(str(x), x) for x in labels if x is not None}
+            new.update(self.state_map.items())
         return [as_label(new.get(label, label), "the results of state_map") for label in labels]
 
     def alphabet(
@@ -156,7 +157,7 @@ class StateRules:
         if (unnamed := totals.pop(None, 0)) and self.state_map is not None:
             left_out["events that have no state after mapping (now gaps)"] += unnamed
         if rare := {label for label, n in totals.items() if n < self.min_state_count}:
-            left_out[f"rare states (now {OTHER!r})"] += len(rare)
+            left_out[RARE] += len(rare)
             labels = [OTHER if label in rare else label for label in labels]
         states = in_order({label for label in labels if label is not None})
         refuse_ids(len(states), sum(events))
