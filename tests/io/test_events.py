@@ -218,8 +218,14 @@ def test_bad_weights(log, cell, message):
         ({"memory_limit": "lots"}, "memory_limit must be"),
         ({"encoding": "klingon"}, "encoding must be"),
         ({"time_format": "ISO"}, "time_format must be"),
+        ({"time_format": "%d/%M/%Y"}, "%m is the month"),
     ],
 )
 def test_bad_arguments_are_named(log, options, message):
     with pytest.raises(ValueError, match=message):
         events(log("x,2020-01-01,a"), **options)
+
+
+def test_a_map_with_text_keys_renames_integers():
+    frame = pd.DataFrame({"user": 1, "time": [1, 2], "state": [7, 8]})
+    assert events(frame, state_map={"7": "x"})[0] == ["x", 8]

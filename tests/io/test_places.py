@@ -114,3 +114,11 @@ def test_coordinates_as_people_write_them(log):
 def test_bad_fixes_are_named(log, position, message):
     with pytest.raises(ValueError, match=message):
         tm.find_places(log(f"x,2020-01-01,{position}", header="user,time,lat,lon"), **FIXES)
+
+
+def test_stays_keep_their_ends_when_some_columns_are_named():
+    stays = tm.find_places(fortnight(), **FIXES, tz="Asia/Tokyo")
+    whole = tm.read_days(stays)
+    assert contents(tm.read_days(stays, time="start", state="place")) == contents(whole)
+    assert tm.read_days(stays, state="place_id").states == [0, 1, 2, 3]
+    assert set(tm.read_days(stays.assign(team="t"), user="team").users) == {"t"}

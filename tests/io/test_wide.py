@@ -60,3 +60,20 @@ def test_channels_combine_step_by_step(write):
 def test_bad_input_is_named(write, text, columns, message):
     with pytest.raises(ValueError, match=message):
         tm.read_wide(write(text), columns)
+
+
+@pytest.mark.parametrize("steps", [MONTHS, [0, 1, 2], [1, 2, 3], [2001, 2002, 2003]])
+def test_a_slice_of_a_pivoted_frame_takes_each_step_once_and_not_the_index(steps):
+    frame = pd.DataFrame([list("abc")], pd.Index(["x"], name="id"), steps)
+    for columns in (slice(None), slice(steps[0], None)):
+        assert drawn(tm.read_wide(frame, columns, user="id")) == ["abc"]
+
+
+def test_numbered_columns_of_a_frame_are_sliced_by_name():
+    frame = pd.DataFrame([list("abcd")], columns=[1, 2, 3, 4])
+    assert drawn(tm.read_wide(frame, slice(1, 3))) == ["abc"]
+
+
+def test_a_year_given_as_a_number_is_explained(write):
+    with pytest.raises(ValueError, match="a number is a position, and '2001' a name"):
+        tm.read_wide(write("id,2001,2002\n1,a,b\n"), [2001, 2002])

@@ -50,8 +50,9 @@ def positions(wanted: Sequence[Column], header: Sequence[object], source: object
         elif not matches and column in range(len(header)):
             matches = [int(column)]
         if not matches:
+            hint = f"; a number is a position, and '{column}' a name" * isinstance(column, int)
             raise ValueError(
-                f"{source} has no column {column!r}; its columns are {listing(header)}"
+                f"{source} has no column {column!r}; its columns are {listing(header)}{hint}"
             )
         if len(matches) > 1:
             raise ValueError(

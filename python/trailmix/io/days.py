@@ -23,7 +23,6 @@ from trailmix.sequences import DayClock, Sequences
 
 MAX_SLOTS = 1_000_000_000
 HOLD = "2h"
-STAY_COLUMNS = ("user", "start", "end", "place")
 
 
 def read_days(
@@ -56,7 +55,7 @@ def read_days(
     A slot takes the state that fills most of it, and is a gap if none reaches it. Where rows
     overlap, the later start takes over. Slots follow the wall clock: a skipped hour is a gap, and
     a repeated hour shares its slots. Days with no row are not made. The attribute "date" holds
-    each day. A table from ``find_places`` or ``name_places`` needs no column arguments.
+    each day. A table from ``find_places`` or ``name_places`` supplies the columns not named.
 
     Args:
         end: The column at which each row ends. Without it, or where it is blank, a row holds
@@ -65,8 +64,11 @@ def read_days(
 
     The other arguments are those of ``read_events``.
     """
-    if time is None and state is None:
-        user, time, end, state = STAY_COLUMNS
+    if (time is None and state is None) or _holds_stays(source):
+        user = "user" if user is None else user
+        time = "start" if time is None else time
+        end = "end" if end is None else end
+        state = "place" if state is None else state
     slot_length, held = clock.duration("slot", slot), clock.duration("hold", hold)
     if not slot_length or DAY % slot_length:
         raise ValueError(f"slot must divide 24 hours, as '30min' does, not {slot!r}")
@@ -113,6 +115,11 @@ def read_days(
         clock=DayClock(slot_length / MINUTE, start / MINUTE),
         left_out=Counter(earlier) + log.left_out,
     )
+
+
+def _holds_stays(source: Source) -> bool:
+    names = {name for name in getattr(source, "columns", ()) if isinstance(name, str)}
+    return names >= {"user", "start", "end", "place", "place_id"}
 
 
 def _refuse_too_many(n_days: int, per_day: int) -> None:

@@ -137,7 +137,7 @@ def _from_number(value: str, text: str, first: str, unit: str | None, measured: 
     return TimeColumn(
         or_unreadable(f"try_cast({micros} AS BIGINT)", text),
         text,
-        f"a time in {unit!r}, as {first!r} is" if unit else "a plain step number under 9e10",
+        f"a time in the column's unit, {unit!r}" if unit else "a plain step number under 9e10",
         span,
         absolute=unit not in (None, "excel"),
         dated=unit is not None,
@@ -217,8 +217,8 @@ def _from_text(
             forms = [form for form, fit in zip(forms, row, strict=True) if fit]
     if len(forms) > 1:
         raise ValueError(
-            f"the dates in {table.name}, such as {first!r}, are ambiguous: they fit both day-first "
-            f"and month-first order; pass time_format={' or '.join(map(repr, forms))}"
+            f"the dates in {table.name}, such as {first!r}, are ambiguous: day, month and year fit "
+            f"in more than one order; pass time_format={' or '.join(map(repr, forms))}"
         )
     [form] = forms
     zone = re.search(r"\s*((UTC|GMT)?%z|%Z|Z|UTC|GMT)", form)

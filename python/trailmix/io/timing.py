@@ -1,5 +1,6 @@
 """What a log's times mean: which columns hold them, and how they become local."""
 
+import re
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
@@ -43,6 +44,8 @@ class TimeOptions:
                 "time_format must be a strptime format such as '%d/%m/%Y %H:%M', or one of 's', "
                 f"'ms', 'us', 'ns' and 'excel', not {self.time_format!r}"
             )
+        if re.search(r"%[dYy][-/.]?%M|%M[-/.]%[dYy]", form := self.time_format or ""):
+            raise ValueError(f"time_format={form!r} has %M, the minute, where %m is the month")
 
     @property
     def uses_calendar(self) -> bool:

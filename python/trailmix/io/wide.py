@@ -101,14 +101,17 @@ def _steps(source: Source, steps: Any, others: list[Column], files: FileOptions)
     ends = as_columns("columns", [end for end in (steps.start, steps.stop) if end is not None])
     names = [end for end in ends if isinstance(end, str)]
     header = read_table(source, names + others or [0], [], files, lambda t: t.parts[0].header)
-    if not names and not any(end in header and header.index(end) != end for end in ends):
+    header = header[: getattr(source, "shape", (None, None))[1]]  # less a frame's index
+    if names or any(end in header and header.index(end) != end for end in ends):
+        first = 0 if steps.start is None else positions([steps.start], header, source)[0]
+        stop = None if steps.stop is None else positions([steps.stop], header, source)[0] + 1
+        steps = slice(first, stop, steps.step)
+    elif not is_frame(source):
         return list(range(len(header))[steps])
-    first = 0 if steps.start is None else positions([steps.start], header, source)[0]
-    last = len(header) - 1 if steps.stop is None else positions([steps.stop], header, source)[0]
-    counts = Counter(header)
+    counts = Counter(header)  # names where they will do, as a position could be another's name
     return [
-        name if isinstance(name := header[i], str) and name and counts[name] == 1 else i
-        for i in range(first, last + 1, steps.step or 1)
+        name if isinstance(name := header[i], str | int) and name != "" and counts[name] == 1 else i
+        for i in range(len(header))[steps]
     ]
 
 
