@@ -188,6 +188,7 @@ def test_matplotlib_is_left_as_it_was():
         (lambda: tm.plot.convergence(weeks()), "pass a fitted model"),
         (lambda: tm.plot.choice(clusters().model), "select_clusters"),
         (lambda: tm.plot.initial(clusters(), only=[9]), "from 0 to 3"),
+        (lambda: tm.plot.initial(clusters(), only=0), "only must list"),
         (lambda: tm.plot.transitions(clusters(), states=["zoo"]), "'zoo' is not one"),
         (lambda: tm.plot.coefficients(clusters()), "without covariates"),
         (lambda: tm.plot.routine(routines(), "nap"), "no routine is named"),

@@ -126,6 +126,11 @@ def test_a_journey_stops_where_its_members_do():
     assert fit(data, 1, end_state=True).journeys()["journey"].tolist() == [("a", "b", "<end>")]
 
 
+def test_a_funnel_is_followed_to_its_end():
+    found = fit(tm.Sequences([list("abcdefg")] * 9), 1, end_state=True)
+    assert found.journeys()["journey"].tolist() == [(*"abcdefg", "<end>")]
+
+
 def test_evidence_puts_a_common_difference_before_a_rare_one():
     rows = [list("ababababac")] * 50 + [list("abababxy")] + [list("acacacacab")] * 50
     found = fit(tm.Sequences(rows), 2)

@@ -141,8 +141,8 @@ def test_more_routines_than_the_data_can_fill():
 def test_what_could_not_be_used_is_reported():
     model = tm.DNTM(2, 2, n_sweeps=5).fit([list("abab"), list("bba")])
     text = repr(tm.Routines(model, [list("abzz"), ["a"]]))
-    assert "1 sequences hold no n-gram of 2 steps" in text
-    assert "2 events have states that the model never saw" in text
+    assert "1 sequence had no n-gram of 2 steps" in text
+    assert "2 events had a state that the model never saw" in text
 
 
 def test_it_pickles_and_outlives_a_refit(planted):
@@ -162,3 +162,11 @@ def test_bad_input(planted):
         tm.Routines(days, model)
     with pytest.raises(ValueError, match="no sequence holds an n-gram"):
         tm.Routines(model, days[:0])
+
+
+def test_a_choice_and_a_dict_of_names_serve_as_they_do_for_clusters(planted):
+    choice = tm.select_topics(planted[1], [1, 4], n_sweeps=10, random_state=0)
+    routines = tm.Routines(choice, planted[1])
+    assert routines.model is choice.best
+    before, routines.names = routines.names, {0: "first"}
+    assert routines.names == ("first", *before[1:])

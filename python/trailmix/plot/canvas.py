@@ -73,8 +73,8 @@ def picture(draw: Callable[P, Figure]) -> Callable[P, Figure]:
 def chosen(shares: Any, only: Only, noun: str) -> tuple[list[int], str]:
     """The clusters or routines to draw, and a note if some were left out unasked."""
     if only is not None:
-        if not len(only):
-            raise ValueError(f"only must list at least one of the {noun}")
+        if not np.iterable(only) or not len(only):
+            raise ValueError(f"only must list at least one of the {noun}, as in only=[0]")
         return [whole_number("only", k, 0, len(shares) - 1) for k in only], ""
     note = f"The {MAX_PANELS} largest of {len(shares):,} {noun}. " * (len(shares) > MAX_PANELS)
     return sorted(shares.nlargest(MAX_PANELS).index), note

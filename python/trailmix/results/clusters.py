@@ -246,8 +246,10 @@ class Clusters:
         cluster, rank, row = largest(scores * seen, whole_number("n", n, 1))
         return ranked(cluster, rank, _moves(cells, row, cluster))
 
-    def journeys(self, n: int = 3, length: int = 4) -> pd.DataFrame:
+    def journeys(self, n: int = 3, length: int | None = None) -> pd.DataFrame:
         """From each likely start, the likeliest new move each time, until most members stop."""
+        if length is None:  # a funnel's first steps are often the same for all
+            length = 12 if self.model.end_state else 4
         n, length = whole_number("n", n, 1), whole_number("length", length, 1, MAX_STEPS)
         return paths.journeys(self._pairs, n, length)
 

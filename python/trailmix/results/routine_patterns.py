@@ -39,7 +39,7 @@ class Wording:
 
     def span(self, start: int, end: int) -> str:
         if self.layout.clock is None:
-            return f"steps {start + 1}-{end}"
+            return f"steps {start + 1}-{end}" if end > start + 1 else f"step {end}"
         return f"{self.time(start)}-{self.time(end).replace('00:00', '24:00')}"
 
     def states(self, codes: NDArray[Any]) -> NDArray[Any]:

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from trailmix.arguments import whole_number
 from trailmix.results.routine_patterns import Patterns, describe
+from trailmix.results.wording import counted
 from trailmix.runtime import resolve_threads
 from trailmix.sequences import GAP, as_sequences
 from trailmix.topics.inference import infer
 from trailmix.topics.model import DNTM, Data
+from trailmix.topics.selection import TopicChoice
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
@@ -27,7 +29,8 @@ class Routines:
     use the sequences' weights.
     """
 
-    def __init__(self, model: DNTM, days: Data, top: int = 5) -> None:
+    def __init__(self, model: DNTM | TopicChoice, days: Data, top: int = 5) -> None:
+        model = model.best if isinstance(model, TopicChoice) else model
         if not isinstance(model, DNTM):
             raise TypeError(f"Routines takes a fitted DNTM, not a {type(model).__name__}")
         self.model = model
@@ -55,21 +58,21 @@ class Routines:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """A suggested name for each routine. Assign a list to replace them, or use ``rename``."""
+        """A suggested name for each routine. Assign a list, or a dict as for ``rename``."""
         return tuple(self._names)
 
     @names.setter
-    def names(self, names: Sequence[str]) -> None:
+    def names(self, names: Sequence[str] | Mapping[Any, str]) -> None:
+        if isinstance(names, Mapping):
+            changes = {self._number(old): new for old, new in names.items()}
+            names = [changes.get(k, name) for k, name in enumerate(self._names)]
         if isinstance(names, str) or not len(names) == len(set(map(str, names))) == len(self):
             raise ValueError(f"names must be {len(self)} different names, not {names!r}")
         self._names = [str(name) for name in names]
 
     def rename(self, names: Mapping[Any, str]) -> Self:
         """Replace some names, given by routine number or by present name."""
-        renamed = list(self._names)
-        for old, new in names.items():
-            renamed[self._number(old)] = new
-        self.names = renamed
+        self.names = names
         return self
 
     @property
@@ -241,18 +244,19 @@ class Routines:
 
     def _digest(self) -> tuple[str, pd.DataFrame, list[str]]:
         facts = self.facts
-        unit = "days" if self._parameters.layout.clock else "sequences"
-        heading = f"{len(self)} routines in {facts['sequences']:,} {unit}"
+        unit = "day" if self._parameters.layout.clock else "sequence"
+        heading = f"{counted(len(self), 'routine')} in {counted(facts['sequences'], unit)}"
         if facts["users"]:
-            heading += f" of {facts['users']:,} users"
-        table = self.summary.drop(columns="description").rename(columns={"days": unit})
+            heading += f" of {counted(facts['users'], 'user')}"
+        table = self.summary.drop(columns="description").rename(columns={"days": f"{unit}s"})
         for column in table.columns.intersection(["share", "weekend"]):
             table[column] = table[column].map("{:.1%}".format, na_action="ignore").fillna("-")
         notes = {
-            "sequences_without_ngrams": f"{unit} hold no n-gram of {facts['ngram']} steps.",
-            "unseen_events": "events have states that the model never saw, and count as gaps.",
+            "sequences_without_ngrams": (unit, f"had no n-gram of {facts['ngram']} steps."),
+            "unseen_events": ("event", "had a state that the model never saw, and became a gap."),
         }
-        return heading, table, [f"{facts[key]:,} {notes[key]}" for key in notes if facts[key]]
+        lines = [f"{counted(facts[k], noun)} {s}" for k, (noun, s) in notes.items() if facts[k]]
+        return heading, table, lines
 
     @property
     def _index(self) -> "pd.Index[int]":
