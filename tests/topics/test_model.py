@@ -62,6 +62,7 @@ def test_a_forked_pool_after_a_threaded_fit():
 
 def test_ctrl_c_stops_a_long_fit_and_keeps_the_last_one(model, days):
     running = copy.copy(model).set_params(n_sweeps=10**9)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     started = time.process_time()
     timer.start()
