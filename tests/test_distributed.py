@@ -87,6 +87,13 @@ def test_a_user_in_two_partitions_is_an_error(client, events, tmp_path):
         tm.DaskLog(client, tmp_path, **COLUMNS)
 
 
+def test_states_of_two_types_are_an_error(client, events, tmp_path):
+    events[:75].to_parquet(tmp_path / "a.parquet")
+    events[75:].astype({"state": str}).to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(ValueError, match="numbers in some partitions"):
+        tm.DaskLog(client, tmp_path, **COLUMNS)
+
+
 def test_partitions_that_a_filter_empties_are_counted(client, folder):
     log = tm.DaskLog(client, folder, where={"bucket": 1}, **COLUMNS)
     assert log.n_sequences == 150

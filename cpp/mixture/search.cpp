@@ -16,6 +16,7 @@ constexpr double kExploringWork = 4.8e8;
 constexpr double kRefiningWork = 1.4e8;  // where a sample has been explored
 constexpr double kFailures = 7;          // in a row, for each cluster, that end the search
 
+constexpr double kExploringPrior = 0.25;  // of the full strength
 constexpr double kTrialTolerance = 1e-6;
 constexpr Index kRound = 16;  // trials at once, unless more starts are asked for
 constexpr double kDearPass = 150'000;
@@ -170,16 +171,42 @@ class Search {
   std::optional<Annealer> annealer_;
 };
 
+Outcome best_of(Trials& trials) {
+  Outcome outcome{std::move(trials.pool.front()), std::move(trials.objectives)};
+  outcome.n_best = count_at(outcome.best.objective, outcome.trials);
+  outcome.n_passes = static_cast<Index>(trials.passes);
+  return outcome;
+}
+
+// The prior charges each cluster for differing from the pooled chain. At the strength that predicts
+// best, it would rank a merger of distinct clusters on sparse data above the truth.
+Outcome explore(const Model& model, const Counts& counts, std::vector<Table> given,
+                const Settings& settings, Watch& watch) {
+  std::vector<double> strengths(model.strengths.begin(), model.strengths.end());
+  for (double& strength : strengths) strength *= kExploringPrior;
+  Model lighter = model;
+  lighter.strengths = strengths;
+  Trials trials(lighter, counts, settings, watch);
+  Search(lighter, counts, settings, watch, trials).run(std::move(given), 0.95);
+  Outcome outcome = best_of(trials);
+  if (!std::ranges::equal(strengths, model.strengths)) outcome.best.trace.clear();
+  return outcome;
+}
+
 }  // namespace
 
 Outcome fit(const Model& model, const Counts& counts, std::vector<Table> given,
             const Settings& settings, Watch& watch) {
-  Trials trials(model, counts, settings, watch);
   const Stopping stopping{settings.max_steps, settings.tolerance, settings.search};
   if (settings.search) {
     watch.allowance = 0.8;  // the rest is for the winner to converge
-    Search(model, counts, settings, watch, trials).run(std::move(given), 0.95);
-  } else if (given.empty()) {
+    Outcome outcome = explore(model, counts, std::move(given), settings, watch);
+    watch.allowance = 1;
+    outcome.n_passes += Em(model, counts, watch, settings.n_threads).climb(outcome.best, stopping);
+    return outcome;
+  }
+  Trials trials(model, counts, settings, watch);
+  if (given.empty()) {
     const Moves moves(model, counts.pooled(settings.n_threads));
     trials.run(settings.n_starts, settings.n_starts, stopping,
                [&](Index /*i*/, Random& random, Em& /*em*/, double& /*passes*/) {
@@ -191,16 +218,7 @@ Outcome fit(const Model& model, const Counts& counts, std::vector<Table> given,
                  return Fit(std::move(given[i]));
                });
   }
-
-  Outcome outcome{std::move(trials.pool.front()), trials.objectives};
-  trials.pool.clear();
-  outcome.n_best = count_at(outcome.best.objective, outcome.trials);
-  outcome.n_passes = static_cast<Index>(trials.passes);
-  if (settings.search) {
-    watch.allowance = 1;
-    outcome.n_passes += trials.em().climb(outcome.best, stopping);
-  }
-  return outcome;
+  return best_of(trials);
 }
 
 Outcome fit_remote(const Model& model, const Expect& expect, std::vector<double> pooled,

@@ -169,6 +169,8 @@ class DaskLog:
             raise NoEventsError(f"no partition of {source} has any events to read")
         self._refuse_split_users(users)
         self.states = in_order(set().union(*states))
+        if len({*map(str, self.states)}) < len(self.states):
+            raise ValueError("the states are numbers in some partitions and text in others")
         self.n_sequences, self.n_events = int(sum(sizes)), int(sum(events))
         self.left_out = dict(sum(map(Counter, left_out), Counter[str]()))
         self._filled = np.flatnonzero(sizes).tolist()

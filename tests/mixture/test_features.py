@@ -87,6 +87,13 @@ def test_groups_that_differ_only_at_second_order():
         _ = model.transitions_
 
 
+def test_a_high_order_on_thin_data_finds_the_clusters_and_not_noise():
+    sequences = planted(3, 10, concentration=1).sample(300, 20, random_state=0)
+    model = tm.MarkovMixture(3, order=3, n_init=4, random_state=0).fit(sequences)
+    assert model.converged_
+    assert agreement(model.predict(sequences), sequences.attributes["cluster"]) > 0.95
+
+
 def test_an_end_state_gives_lengths_and_chances_of_reaching():
     steps = [[[0.5, 0.3, 0.2], [0.1, 0.1, 0.8], [0, 0, 1]], [[0.9, 0, 0.1], [0, 0, 1], [0, 0, 1]]]
     states = ["browse", "buy", "<end>"]

@@ -42,6 +42,15 @@ def test_planted_clusters_are_recovered_largest_first():
     assert 1 < model.search_.n_best <= model.search_.n_trials
 
 
+def test_smoothing_does_not_merge_clusters_on_a_sparse_alphabet():
+    _, initial, transitions = parameters(5, 100, concentration=0.05)
+    shared = (transitions[:4] + transitions[4]) / 2
+    truth = tm.MarkovMixture.from_parameters([0.25] * 4, initial[:4], shared, range(100))
+    sequences = truth.sample(500, 15, random_state=0)
+    model = tm.MarkovMixture(4, n_init=3, random_state=0).fit(sequences)
+    assert agreement(model.predict(sequences), sequences.attributes["cluster"]) > 0.85
+
+
 def test_large_data_is_searched_through_a_sample():
     truth = planted(4, 10)
     sequences = truth.sample(60_000, 10, random_state=0)
@@ -161,6 +170,7 @@ def test_information_criteria():
         ({"method": "best"}, "method must be one of 'search', 'em'"),
         ({"tol": float("nan")}, "tol must be"),
         ({"order": 40}, "order=40 is past the limit of 20"),
+        ({"forbidden": zip("a", "a", strict=True)}, "must be lists"),
         ({"by": "user"}, "have no users"),
         ({"n_threads": 0}, "n_threads must be"),
         ({"random_state": "x"}, "random_state must be"),

@@ -14,6 +14,22 @@ def test_a_planted_number_of_clusters(k):
     assert choice.table["bic"].min() == pytest.approx(choice.best.bic(sequences))
 
 
+@pytest.mark.parametrize("k", [1, 3])
+def test_too_few_events_for_bic(k):
+    sequences = planted(k, 20).sample(300, 15, random_state=0)
+    choice = tm.select_clusters(sequences, range(1, 5), n_init=4, random_state=0)
+    assert (choice.best.n_clusters, choice.criterion) == (k, "cv")
+
+
+def test_cross_validation_with_a_rare_level_of_a_covariate():
+    rows = planted(2, 4).sample(100, 30, random_state=0)
+    sequences = tm.Sequences(rows, attributes={"town": ["rare"] + ["a"] * 99})
+    choice = tm.select_clusters(
+        sequences, [1, 2], cv=3, covariates=["town"], n_init=2, random_state=0
+    )
+    assert choice.table["cv_log_likelihood"].idxmax() == 1
+
+
 def test_one_chain_with_very_unequal_lengths():
     lengths = np.random.default_rng(0).choice([1, 2, 5, 400], 300)
     sequences = planted(1, 4).sample(300, lengths, random_state=0)

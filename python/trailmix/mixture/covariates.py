@@ -65,8 +65,8 @@ class Design:
             for term in ([name] if levels is None else [f"{name}={v}" for v in levels[1:]])
         ]
 
-    def matrix(self, units: Units, strict: bool = True) -> Floats:
-        """(units, terms). Unless ``strict``, units of no weight may have unknown levels."""
+    def matrix(self, units: Units) -> Floats:
+        """(units, terms). Units of no weight may have unknown levels."""
         import pandas as pd
 
         n = len(units.weights)
@@ -81,7 +81,7 @@ class Design:
                 columns.append(column)
                 continue
             level = pd.Index(levels, dtype=object).get_indexer(pd.Index(column, dtype=object))
-            if len(unknown := column[(level < 0) & (strict | (units.weights > 0))]):
+            if len(unknown := column[(level < 0) & (units.weights > 0)]):
                 raise ValueError(
                     f"covariate {name!r} has the value {unknown[0]!r}, which the fit never saw"
                 )

@@ -35,11 +35,13 @@ class Search:
     def n_trials(self) -> int:
         return len(self.trials)
 
-    def report(self) -> None:
+    def report(self, depth: int = 2) -> None:
         notes = [f"cluster {k} is empty" for k in self.empty]
         notes += [f"cluster {b} duplicates cluster {a}" for a, b in self.duplicates]
         if notes:
-            warnings.warn(f"{'; '.join(notes)}: the data supports fewer clusters", stacklevel=4)
+            warnings.warn(
+                f"{'; '.join(notes)}: the data supports fewer clusters", stacklevel=depth + 2
+            )
 
 
 @dataclass(frozen=True)

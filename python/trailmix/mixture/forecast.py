@@ -39,7 +39,7 @@ def _no_evidence(fitted: Fitted) -> float:
 
 
 def forecast(
-    fitted: Fitted, prefixes: Sequences, steps: int, history: Sequences | None, n_threads: int
+    fitted: Fitted, prefixes: Sequences, steps: int, history: Sequences, n_threads: int
 ) -> Floats:
     chains = fitted.chains
     require_memory(
@@ -50,7 +50,7 @@ def forecast(
     units = Units(prefixes, chains.grammar)
     units.report(unscored=False)
     log_priors = fitted.log_priors(units)
-    if history is not None and len(history):
+    if len(history):
         earlier = Units(history, chains.grammar, "user")
         earlier.report(unscored=False)
         evidence = earlier.last(_evidence(fitted, earlier, n_threads))

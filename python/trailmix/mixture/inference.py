@@ -65,7 +65,7 @@ class _Information:
             change = self.missing(direction)
             own.append(change[n:, 1:].ravel())
             coupling.append(np.where(scale > 0, change[:n].ravel(), 0))
-            solved.append(cg(chains, coupling[-1], M=guess, rtol=1e-4, maxiter=300)[0])
+            solved.append(cg(chains, coupling[-1], M=guess, rtol=1e-4, maxiter=1000)[0])
         lost: Floats = np.array(own) + np.array(coupling) @ np.array(solved).T
         return (lost + lost.T) / 2
 
@@ -97,8 +97,14 @@ def coefficient_table(
     # The ridge acts on each slope's distance from its mean over all clusters.
     is_slope = np.diag(np.arange(x.shape[1]) < x.shape[1] - 1)
     information += problem.ridge * np.kron(is_slope, np.eye(n_clusters - 1) - 1 / n_clusters)
-    if not conditional and n_clusters > 1:
-        information -= _Information(problem, fitted).lost()
+    if not conditional:
+        with np.errstate(all="ignore"):
+            information -= _Information(problem, fitted).lost()
+        if not np.isfinite(information).all():
+            raise ValueError(
+                "the chains are too poorly determined for standard errors; refit with smoothing, "
+                "or with fewer clusters, fewer states or a lower order"
+            )
 
     # A direction with no information, as between duplicate clusters, has an endless error.
     sizes, directions = np.linalg.eigh(information)

@@ -169,8 +169,8 @@ class MarkovMixture(Estimator):
         """
         from trailmix.mixture.inference import coefficient_table
 
-        if self._fitted.design is None:
-            raise ValueError("this model was fitted without covariates")
+        if self._fitted.design is None or len(self.weights_) == 1:
+            raise ValueError("coefficients need a fit with covariates and two clusters or more")
         conditional = one_of("errors", errors, ("full", "conditional")) == "conditional"
         settings = Settings.of(self.get_params() | {"random_state": 0})
         return coefficient_table(self._fitted, self._units(sequences), settings, conditional)
@@ -259,9 +259,8 @@ class MarkovMixture(Estimator):
         ``history`` holds earlier sequences, which inform the forecasts for the same users.
         """
         steps = whole_number("steps", steps, 1, MAX_STEPS_AHEAD)
-        return forecast.forecast(
-            self._fitted, as_sequences(prefixes), steps, history, self._threads
-        )
+        prefixes, earlier = as_sequences(prefixes), as_sequences([] if history is None else history)
+        return forecast.forecast(self._fitted, prefixes, steps, earlier, self._threads)
 
     def stationary(self) -> Floats:
         """(K, C) long-run shares of the states, from each cluster's own start.

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from trailmix.mixture.units import Units
 from trailmix.runtime import require_memory
 
 _SLOPE_PRECISION = 1 / 2.5**2  # of the normal prior on whitened slopes, when smoothing
+ENOUGH_EVENTS = 10  # for each parameter
 _TABLES_HELD = 9  # by the search at its leanest, and by the result
 
 Expect = Callable[[Floats], tuple[float, Floats]]
@@ -59,6 +61,11 @@ class Problem(ABC):
         self.strengths = self.prior.strengths[self.prior.tree.row_of(self.cells.contexts)]
         self.ridge = _SLOPE_PRECISION if settings.smoothing else 0.0
         self.n_free = len(keys) - 2 * len(self.cells.starts)  # observed cells less their rows
+
+    @property
+    def events_per_parameter(self) -> float:
+        """Of one chain."""
+        return float(self.pooled.sum()) / max(self.n_free, 1)
 
     def mixture(self, n_clusters: int) -> _core.Mixture:
         require_memory(
@@ -161,20 +168,40 @@ class LocalProblem(Problem):
         x = None
         if settings.covariates and len(keys):
             self.design = Design.of(units, settings.covariates)
-            matrix = self.design.matrix(units, strict=False)
+            matrix = self.design.matrix(units)
             self.whitening = self.design.whitening(matrix, units.weights)
             # Unlike BLAS, einsum gives equal rows equal bits, so that they merge.
             x = np.einsum("ni,ij->nj", matrix, self.whitening[:-1, :-1]) + self.whitening[-1, :-1]
             none = np.zeros(0, np.int64)
             blank = _core.Units(np.zeros(0, np.int32), np.zeros(len(x) + 1, np.int64), 0, none)
             self.covariates = _core.Counts(grammar.core, blank, units.weights, none, x, n_threads)
+        self.units = units
         self.counts = counts = count(units, keys, n_threads, x)
         super().__init__(grammar, keys, lambda logs: counts.expect(logs, n_threads), settings)
 
+    @cached_property
+    def _one_order_lower(self) -> "LocalProblem":
+        grammar = replace(self.units.grammar, order=self.units.grammar.order - 1)
+        return LocalProblem(Units(self.units.sequences, grammar, self.settings.by), self.settings)
+
     def solve(self, n_clusters: int, starts: list[Floats]) -> "_core.Outcome":
+        s = self.settings
+        thin = self.units.grammar.order > 1 and self.events_per_parameter < ENOUGH_EVENTS
+        if not (thin and s.search and s.smoothing and n_clusters > 1):
+            return self._run(n_clusters, starts, s.search)
+        # A search among so many rare contexts would fit their noise, so it is made on shorter ones.
+        lower = self._one_order_lower
+        found = lower.solve(n_clusters, [])
+        starts = [start for start in starts if start[-1].all()]
+        starts.append(self.expect(self.logs(lower.fitted(found)))[1])
+        outcome = self._run(n_clusters, starts, search=False)
+        outcome["trials"], outcome["n_best"] = found["trials"], found["n_best"]
+        return outcome
+
+    def _run(self, n_clusters: int, starts: list[Floats], search: bool) -> "_core.Outcome":
         s = self.settings
         with reporting(f"{n_clusters} clusters", s.progress) as report:
             return self.mixture(n_clusters).fit(
-                self.counts, starts, s.search, s.n_init, s.max_iter, s.tol, s.seed,
+                self.counts, starts, search, s.n_init, s.max_iter, s.tol, s.seed,
                 s.time_limit, report, s.n_threads,
             )  # fmt: skip

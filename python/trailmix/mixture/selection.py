@@ -12,7 +12,7 @@ from trailmix.estimator import progress_bar
 from trailmix.mixture.cells import Floats, Grammar
 from trailmix.mixture.fitted import Fitted, weighted_sum
 from trailmix.mixture.model import Data, MarkovMixture
-from trailmix.mixture.problem import LocalProblem
+from trailmix.mixture.problem import ENOUGH_EVENTS, LocalProblem
 from trailmix.mixture.settings import MAX_CLUSTERS, SMOOTHING, Settings
 from trailmix.mixture.units import Units
 from trailmix.sequences import Sequences, as_sequences
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FOLDS = 5
-_EVENTS_PER_PARAMETER = 10  # of a single chain; BIC's asymptotics mean little with fewer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,10 +70,10 @@ def _folds(sequences: Sequences, n_folds: int, seed: int) -> Iterator[tuple[Sequ
 def _held_out(
     train: Sequences, test: Sequences, grammar: Grammar, sizes: list[int], settings: Settings
 ) -> list[float]:
-    # Unsmoothed, one new transition would decide everything. Folds need less effort than the fit.
-    settings = replace(
-        settings, smoothing=settings.smoothing or SMOOTHING, n_init=-(-settings.n_init // 4)
-    )
+    # Unsmoothed, one new transition would decide everything. Folds need less effort than the fit,
+    # and leave out covariates, whose rare levels they may lack.
+    smoothing, n_init = settings.smoothing or SMOOTHING, -(-settings.n_init // 4)
+    settings = replace(settings, smoothing=smoothing, n_init=n_init, covariates=[])
     units = Units(test, grammar, settings.by)
     return [
         weighted_sum(units.last(fitted.forward(units, settings.n_threads, False)[1]), units.weights)
@@ -101,8 +100,8 @@ def select_clusters(
     """Fit each number of clusters, at each order, and choose one.
 
     Args:
-        criterion: ``"bic"``, ``"aic"``, ``"icl"`` or ``"cv"``. ``"auto"`` is BIC, unless a chain
-            has fewer than ten events for each parameter; then it is cross-validation.
+        criterion: ``"bic"``, ``"aic"``, ``"icl"`` or ``"cv"``. ``"auto"`` is BIC, unless the
+            largest model has fewer than ten events a parameter; then it is cross-validation.
         cv: Add the likelihood cross-validated by user, over this many folds (True: five).
         params: Any other arguments of ``MarkovMixture``.
     """
@@ -124,7 +123,7 @@ def select_clusters(
         for grammar in grammars:
             units = Units(sequences, grammar, settings.by)
             problem = LocalProblem(units, settings)
-            events_each = min(events_each, problem.pooled.sum() / max(problem.n_free, 1))
+            events_each = min(events_each, problem.events_per_parameter / sizes[-1])
             for size, fitted in zip(sizes, _ladder(problem, sizes), strict=True):
                 models.append(MarkovMixture(size, order=grammar.order, **params)._holding(fitted))
                 criteria = asdict(fitted.criteria(units, settings.n_threads))
@@ -135,7 +134,7 @@ def select_clusters(
 
     why = ""
     if criterion == "auto":
-        too_rich = events_each < _EVENTS_PER_PARAMETER and len(units.weights) >= _FOLDS
+        too_rich = events_each < ENOUGH_EVENTS and len(units.weights) >= _FOLDS
         criterion = "cv" if too_rich else "bic"
         why = f" ({events_each:.1f} events a parameter are too few for BIC)" if too_rich else ""
     if cv or criterion == "cv":
@@ -151,10 +150,14 @@ def select_clusters(
         scores = np.array(folds).T
         table["cv_log_likelihood"] = scores.sum(axis=1)
 
+    # A fit with an empty or duplicate cluster is a smaller one in disguise.
+    whole = np.flatnonzero([not (m.search_.empty or m.search_.duplicates) for m in models])
+    whole = whole if len(whole) else np.arange(len(models))
     if criterion == "cv":
-        best = _simplest_near_best(scores, table["n_parameters"].to_numpy(float))
+        best = whole[_simplest_near_best(scores[whole], table["n_parameters"].to_numpy()[whole])]
     else:
-        best = int(table[criterion].to_numpy().argmin())
+        best = whole[table[criterion].to_numpy()[whole].argmin()]
+    models[best].search_.report(depth=1)
     table["best"] = np.arange(len(table)) == best
     size = models[best].n_clusters
     at_edge = len(sizes) > 1 and (size == sizes[-1] or size == sizes[0] > 1)

@@ -1,7 +1,7 @@
 """The estimator's arguments, checked."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -39,6 +39,8 @@ class Settings:
         if n_init is None:
             n_init = SEARCH_STARTS if search else 1
         covariates, forbidden = params["covariates"], params["forbidden"]
+        if isinstance(covariates, Iterator) or isinstance(forbidden, Iterator):
+            raise ValueError("covariates and forbidden must be lists: an iterator works only once")
         covariates = [covariates] if isinstance(covariates, str) else covariates
         forbidden = [] if forbidden is None else list(forbidden)
         for pair in forbidden:
