@@ -87,6 +87,7 @@ def test_every_option_at_once(tmp_path):
         "Before the end",
         "Who is in which",
         "How many clusters",
+        "Best by",
         "Stability",
         "rules out",
     ):
