@@ -170,7 +170,7 @@ class MarkovMixture(Estimator):
         from trailmix.mixture.inference import coefficient_table
 
         if self._fitted.design is None or len(self.weights_) == 1:
-            raise ValueError("coefficients need a fit with covariates and two clusters or more")
+            raise ValueError("this model was fitted without covariates, or has one cluster")
         conditional = one_of("errors", errors, ("full", "conditional")) == "conditional"
         settings = Settings.of(self.get_params() | {"random_state": 0})
         return coefficient_table(self._fitted, self._units(sequences), settings, conditional)
