@@ -25,7 +25,7 @@ def test_a_new_transition_has_a_finite_score(model):
 
 
 def test_a_new_state_is_a_gap_and_is_counted(model):
-    with pytest.warns(UserWarning, match="2 events have states that the model does not know"):
+    with pytest.warns(UserWarning, match="2 events have states that the model does not know.*'x'"):
         scores = model.score_samples([list("abxyab")])
     assert scores == model.score_samples([["a", "b", None, None, "a", "b"]])
 

@@ -136,7 +136,9 @@ def test_routines_show_their_profile_and_top_days():
 
 
 def test_the_choice_rings_the_best():
-    choice = tm.select_clusters(weeks(), range(2, 6), order=[1, 2], n_init=2, random_state=0)
+    choice = tm.select_clusters(
+        weeks(), range(2, 6), order=[1, 2], criterion="bic", n_init=2, random_state=0
+    )
     figure = tm.plot.choice(choice)
     assert_readable(figure)
     first, _, ring = figure.axes[0].lines

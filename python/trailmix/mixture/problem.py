@@ -20,7 +20,7 @@ from trailmix.mixture.units import Units
 from trailmix.runtime import require_memory
 
 _SLOPE_PRECISION = 1 / 2.5**2  # of the normal prior on whitened slopes, when smoothing
-ENOUGH_EVENTS = 10  # for each parameter
+_ENOUGH_EVENTS = 10  # for each parameter of a chain, to search at a high order
 _TABLES_HELD = 9  # by the search at its leanest, and by the result
 
 Expect = Callable[[Floats], tuple[float, Floats]]
@@ -186,7 +186,7 @@ class LocalProblem(Problem):
 
     def solve(self, n_clusters: int, starts: list[Floats]) -> "_core.Outcome":
         s = self.settings
-        thin = self.units.grammar.order > 1 and self.events_per_parameter < ENOUGH_EVENTS
+        thin = self.units.grammar.order > 1 and self.events_per_parameter < _ENOUGH_EVENTS
         if not (thin and s.search and s.smoothing and n_clusters > 1):
             return self._run(n_clusters, starts, s.search)
         # A search among so many rare contexts would fit their noise, so it is made on shorter ones.

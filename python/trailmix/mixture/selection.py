@@ -12,7 +12,7 @@ from trailmix.estimator import progress_bar
 from trailmix.mixture.cells import Floats, Grammar
 from trailmix.mixture.fitted import Fitted, weighted_sum
 from trailmix.mixture.model import Data, MarkovMixture
-from trailmix.mixture.problem import ENOUGH_EVENTS, LocalProblem
+from trailmix.mixture.problem import LocalProblem
 from trailmix.mixture.settings import MAX_CLUSTERS, SMOOTHING, Settings
 from trailmix.mixture.units import Units
 from trailmix.sequences import Sequences, as_sequences
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FOLDS = 5
+_ENOUGH_EVENTS = 5  # for each parameter; with fewer, BIC says one cluster whatever the data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,7 +102,7 @@ def select_clusters(
 
     Args:
         criterion: ``"bic"``, ``"aic"``, ``"icl"`` or ``"cv"``. ``"auto"`` is BIC, unless the
-            largest model has fewer than ten events a parameter; then it is cross-validation.
+            largest model has fewer than five events a parameter; then it is cross-validation.
         cv: Add the likelihood cross-validated by user, over this many folds (True: five).
         params: Any other arguments of ``MarkovMixture``.
     """
@@ -134,7 +135,7 @@ def select_clusters(
 
     why = ""
     if criterion == "auto":
-        too_rich = events_each < ENOUGH_EVENTS and len(units.weights) >= _FOLDS
+        too_rich = events_each < _ENOUGH_EVENTS and len(units.weights) >= _FOLDS
         criterion = "cv" if too_rich else "bic"
         why = f" ({events_each:.1f} events a parameter are too few for BIC)" if too_rich else ""
     if cv or criterion == "cv":

@@ -88,9 +88,11 @@ class Units:
         """Warn of what the model cannot use, from this many calls below the user's code."""
         notes = []
         if self.n_unknown:
+            first = np.argmax((self.codes == GAP) & (self.sequences.codes != GAP))
+            example = self.sequences.states[self.sequences.codes[first]]
             notes.append(
-                f"{self.n_unknown:,} events have states that the model does not know, "
-                "and are treated as gaps"
+                f"{self.n_unknown:,} events have states that the model does not know, such as "
+                f"{example!r} (it knows {self.grammar.states[0]!r}, ...), and are treated as gaps"
             )
         if unscored and (n := self.n_unscored()):
             notes.append(f"{n:,} sequences have nothing to score, so they keep the prior")
