@@ -10,7 +10,7 @@ namespace {
 using namespace simd::TRAILMIX_ISA;
 
 template <class V>
-V n_log_n(V n) {
+[[gnu::always_inline]] inline V n_log_n(V n) {
   return n * log(max(n, broadcast<V>(1e-30)));
 }
 

@@ -1,6 +1,7 @@
 #include "mixture/search.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "mixture/anneal.hpp"
 #include "mixture/moves.hpp"
@@ -17,6 +18,7 @@ constexpr double kRefiningWork = 1.4e8;  // where a sample has been explored
 constexpr double kFailures = 7;          // in a row, for each cluster, that end the search
 
 constexpr double kExploringPrior = 0.25;  // of the full strength
+constexpr double kHeavyPrior = 0.1;       // pseudo-counts for each event
 constexpr double kTrialTolerance = 1e-6;
 constexpr Index kRound = 16;  // trials at once, unless more starts are asked for
 constexpr double kDearPass = 150'000;
@@ -179,10 +181,24 @@ Outcome best_of(Trials& trials) {
 }
 
 // The prior charges each cluster for differing from the pooled chain. At the strength that predicts
-// best, it would rank a merger of distinct clusters on sparse data above the truth.
+// best, it would rank a merger of distinct clusters on sparse data above the truth, so fits compete
+// under a lighter one. But under that, random starts stick on noise; a short search under the full
+// prior gives better ones.
 Outcome explore(const Model& model, const Counts& counts, std::vector<Table> given,
-                const Settings& settings, Watch& watch) {
+                Settings settings, Watch& watch) {
   std::vector<double> strengths(model.strengths.begin(), model.strengths.end());
+  const double n_pseudo =
+      model.n_clusters * std::accumulate(strengths.begin(), strengths.end(), 0.0);
+  const std::vector<double> pooled = counts.pooled(settings.n_threads);
+  if (model.n_clusters > 1 &&
+      n_pseudo > kHeavyPrior * std::accumulate(&pooled[0], &pooled[model.n_cells()], 0.0)) {
+    Settings brief = settings;
+    brief.n_starts = (settings.n_starts + 3) / 4;
+    Trials first(model, counts, brief, watch);
+    Search(model, counts, brief, watch, first).run({}, 0.2);
+    given.push_back(std::move(first.pool.front().counts));
+    settings.n_starts = std::max(Index{1}, settings.n_starts - brief.n_starts);
+  }
   for (double& strength : strengths) strength *= kExploringPrior;
   Model lighter = model;
   lighter.strengths = strengths;

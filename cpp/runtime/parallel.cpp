@@ -5,6 +5,7 @@
 #include <chrono>
 #include <ctime>
 #include <exception>
+#include <vector>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -74,8 +75,14 @@ thread_local Account account;
 
 void run_team(Index first, Index n, int n_threads, const std::function<void(Index, int)>& task) {
   watch_for_fork();
-  std::atomic<Index> next{first};
-  std::atomic_flag failed;
+  // Thread t takes tasks t, t + n_threads, ..., so that pass after pass it finds their data in its
+  // own cache. Then it helps the others with theirs.
+  struct alignas(128) Queue {
+    std::atomic<Index> next;
+  };
+  std::vector<Queue> queues(n_threads);
+  for (int t = 0; t < n_threads; ++t) queues[t].next = first + t;
+  std::atomic<bool> failed{false};
   std::exception_ptr failure;
   const double start = wall_seconds();
   double work = 0;
@@ -83,11 +90,15 @@ void run_team(Index first, Index n, int n_threads, const std::function<void(Inde
   try {
     const int thread = omp_get_thread_num();
     work -= cpu_seconds_of_this_thread();
-    for (Index i = next++; i < n; i = next++) task(i, thread);
+    for (int turn = 0; turn < n_threads; ++turn) {
+      std::atomic<Index>& next = queues[(thread + turn) % n_threads].next;
+      while (next < n && !failed) {
+        if (const Index i = next.fetch_add(n_threads); i < n) task(i, thread);
+      }
+    }
     work += cpu_seconds_of_this_thread();
   } catch (...) {
-    next = n;
-    if (!failed.test_and_set()) failure = std::current_exception();
+    if (!failed.exchange(true)) failure = std::current_exception();
   }
   if (failure) std::rethrow_exception(failure);
   const double elapsed = wall_seconds() - start;

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -179,10 +178,10 @@ class LocalProblem(Problem):
         self.counts = counts = count(units, keys, n_threads, x)
         super().__init__(grammar, keys, lambda logs: counts.expect(logs, n_threads), settings)
 
-    @cached_property
-    def _one_order_lower(self) -> "LocalProblem":
+    def _one_order_lower(self, n_clusters: int) -> Fitted:
         grammar = replace(self.units.grammar, order=self.units.grammar.order - 1)
-        return LocalProblem(Units(self.units.sequences, grammar, self.settings.by), self.settings)
+        lower = LocalProblem(Units(self.units.sequences, grammar, self.settings.by), self.settings)
+        return lower.fitted(lower.solve(n_clusters, []))
 
     def solve(self, n_clusters: int, starts: list[Floats]) -> "_core.Outcome":
         s = self.settings
@@ -190,12 +189,13 @@ class LocalProblem(Problem):
         if not (thin and s.search and s.smoothing and n_clusters > 1):
             return self._run(n_clusters, starts, s.search)
         # A search among so many rare contexts would fit their noise, so it is made on shorter ones.
-        lower = self._one_order_lower
-        found = lower.solve(n_clusters, [])
-        starts = [start for start in starts if start[-1].all()]
-        starts.append(self.expect(self.logs(lower.fitted(found)))[1])
+        lower = self._one_order_lower(n_clusters)
+        starts = [*(start for start in starts if start[-1].all()), self.expect(self.logs(lower))[1]]
+        found = lower.search
+        assert found is not None
+        del lower
         outcome = self._run(n_clusters, starts, search=False)
-        outcome["trials"], outcome["n_best"] = found["trials"], found["n_best"]
+        outcome["trials"], outcome["n_best"] = found.trials, found.n_best
         return outcome
 
     def _run(self, n_clusters: int, starts: list[Floats], search: bool) -> "_core.Outcome":
