@@ -116,6 +116,7 @@ def test_planted_kinds_are_named_and_their_journeys_found():
     journeys = found.journeys(1)["journey"].droplevel("rank")
     assert journeys[k["night owls"]] == ("restaurant", "bar", "home", "restaurant")
     assert journeys[k["visitors"]] == ("hotel", "cafe", "museum", "transit")
+    assert journeys[k["commuters"]] == ("home", "transit", "office", "restaurant")
     assert "campus" in found.names[k["students"]]
     assert "bar" in found.descriptions[k["night owls"]]
 

@@ -15,7 +15,8 @@ from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sum
 from trailmix.sequences import Sequences
 
 _MINOR = 0.1  # of the likeliest start
-_RARE = 0.02  # of the moves out of a state
+_RARE = 0.2  # of the likeliest move out of a state
+_RETURN = 0.5  # what going back to a state is worth, beside going on to a new one
 _CANDIDATES = 100
 
 
@@ -42,12 +43,14 @@ def _walk(
         context = grammar.newest(context, grammar.order - 1) << grammar.bits | here + FIRST_STATE
         onward = chains.core.next_states(context, chain, 1)[0, : len(grammar.observable)]
         onward[here] = 0
-        leaving = onward.sum()
+        leaving, likeliest = onward.sum(), onward.max()
         onward[[after for before, after in pairwise(path) if before == here]] = 0
-        if onward.max() <= _RARE * leaving or leaving < 1e-12:
+        if onward.max() <= _RARE * likeliest or leaving < 1e-12:
             break
-        path.append(int(onward.argmax()))
-        chance *= onward.max() / leaving
+        appeal = onward.copy()
+        appeal[path] *= _RETURN
+        path.append(int(appeal.argmax()))
+        chance *= onward[path[-1]] / leaving
     if grammar.end_state and stops[path[-1]]:
         path.append(-1)
     return tuple(grammar.states[code] for code in path), chance
