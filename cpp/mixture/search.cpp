@@ -45,14 +45,14 @@ double sample_share(const Model& model, const Counts& counts) {
 // large, else from random starts, and then improves the pool by moves.
 class Search {
  public:
-  Search(const Model& model, const Counts& counts, const Settings& settings, Watch& watch,
-         Trials& trials)
+  Search(const Model& model, const Counts& counts, std::vector<double> pooled,
+         const Settings& settings, Watch& watch, Trials& trials)
       : model_(model),
         counts_(counts),
         settings_(settings),
         watch_(watch),
         trials_(trials),
-        moves_(model, counts.pooled(settings.n_threads)),
+        moves_(model, std::move(pooled)),
         sampled_(model.n_clusters > 1 && sample_share(model, counts) < kMostSampleShare),
         budget_(static_cast<double>(settings.n_starts) *
                 std::clamp((sampled_ ? kRefiningWork : kExploringWork) / trials.pass_cost,
@@ -92,7 +92,7 @@ class Search {
         counts_.sample(sample_share(model_, counts_), static_cast<Code>(model_.n_cells()),
                        Random(settings_.seed), settings_.n_threads);
     Trials smaller(plain, sample, settings_, watch_);
-    Search search(plain, sample, settings_, watch_, smaller);
+    Search search(plain, sample, sample.pooled(settings_.n_threads), settings_, watch_, smaller);
     search.run({}, share);
     settled_ = search.settled_ && model_.covariates == nullptr;
     smaller.pool.resize(std::min<Index>(std::ssize(smaller.pool), per(150) + 1));
@@ -195,7 +195,7 @@ Outcome explore(const Model& model, const Counts& counts, std::vector<Table> giv
     Settings brief = settings;
     brief.n_starts = (settings.n_starts + 3) / 4;
     Trials first(model, counts, brief, watch);
-    Search(model, counts, brief, watch, first).run({}, 0.2);
+    Search(model, counts, pooled, brief, watch, first).run({}, 0.2);
     given.push_back(std::move(first.pool.front().counts));
     settings.n_starts = std::max(Index{1}, settings.n_starts - brief.n_starts);
   }
@@ -203,7 +203,7 @@ Outcome explore(const Model& model, const Counts& counts, std::vector<Table> giv
   Model lighter = model;
   lighter.strengths = strengths;
   Trials trials(lighter, counts, settings, watch);
-  Search(lighter, counts, settings, watch, trials).run(std::move(given), 0.95);
+  Search(lighter, counts, pooled, settings, watch, trials).run(std::move(given), 0.95);
   Outcome outcome = best_of(trials);
   if (!std::ranges::equal(strengths, model.strengths)) outcome.best.trace.clear();
   return outcome;

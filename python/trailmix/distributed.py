@@ -18,6 +18,7 @@ from trailmix.io.text import find_files
 from trailmix.labels import in_order
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.cells import Floats, Grammar, Indices, distinct
+from trailmix.mixture.memberships import described, membership_table
 from trailmix.mixture.problem import LocalProblem, Problem, count, observed_cells, reporting
 from trailmix.mixture.settings import SMOOTHING, Settings
 from trailmix.mixture.units import Units
@@ -88,14 +89,7 @@ def _expect(part: _Counted, logs: Floats) -> tuple[float, Floats]:
 def _write_memberships(part: _Partition, path: Path, model: MarkovMixture) -> None:
     import duckdb
 
-    own = part.sequences
-    posteriors = model.predict_proba(own)
-    table = pd.DataFrame({f"p_{k}": column for k, column in enumerate(posteriors.T)})
-    table.insert(0, "cluster", posteriors.argmax(axis=1))
-    for name, values in reversed([("user", own.users), *own.attributes.items()]):
-        while name in table:
-            name += "_"
-        table.insert(0, name, pd.Series(values))
+    table = described(membership_table(model.predict_proba(part.sequences)), part.sequences)
     with drafting(path) as draft, duckdb.connect() as connection:
         connection.from_df(table).write_parquet(str(draft))
 

@@ -39,7 +39,7 @@ def _no_evidence(fitted: Fitted) -> float:
 
 
 def forecast(
-    fitted: Fitted, prefixes: Sequences, steps: int, history: Sequences, n_threads: int
+    fitted: Fitted, prefixes: Sequences, steps: int, history: Sequences | None, n_threads: int
 ) -> Floats:
     chains = fitted.chains
     require_memory(
@@ -50,7 +50,7 @@ def forecast(
     units = Units(prefixes, chains.grammar)
     units.report(unscored=False)
     log_priors = fitted.log_priors(units)
-    if len(history):
+    if history is not None and len(history):
         earlier = Units(history, chains.grammar, "user")
         earlier.report(unscored=False)
         evidence = earlier.last(_evidence(fitted, earlier, n_threads))
@@ -82,7 +82,7 @@ def _further(
     distinct = np.unique(origins)
     distinct.sort()
     which = np.searchsorted(distinct, origins).astype(np.int32)
-    ended = flow.in_states(*[END] * chains.grammar.end_state)
+    ended = flow.in_states(END) if chains.grammar.end_state else flow.in_states()
 
     def mixed(first: int, n: int, which: "_core._Codes", weights: Floats) -> Floats:
         n_gaps, rows = np.divmod(distinct[first : first + n], flow.n_rows)

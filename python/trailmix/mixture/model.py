@@ -259,8 +259,10 @@ class MarkovMixture(Estimator):
         ``history`` holds earlier sequences, which inform the forecasts for the same users.
         """
         steps = whole_number("steps", steps, 1, MAX_STEPS_AHEAD)
-        prefixes, earlier = as_sequences(prefixes), as_sequences([] if history is None else history)
-        return forecast.forecast(self._fitted, prefixes, steps, earlier, self._threads)
+        earlier = None if history is None else as_sequences(history)
+        return forecast.forecast(
+            self._fitted, as_sequences(prefixes), steps, earlier, self._threads
+        )
 
     def stationary(self) -> Floats:
         """(K, C) long-run shares of the states, from each cluster's own start.

@@ -76,7 +76,7 @@ class Units:
         offsets = self.sequences.offsets
         filled = offsets[1:] > offsets[:-1]
         if self.codes.min(initial=0) > GAP:
-            return len(filled) - int(filled.sum())
+            return len(filled) - int(np.count_nonzero(filled))
         known = self.codes != GAP
         scored = known & np.roll(known, 1)
         scored[offsets[:-1][filled]] = known[offsets[:-1][filled]]

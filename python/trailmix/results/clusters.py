@@ -12,6 +12,7 @@ from trailmix.arguments import RandomState, one_of, whole_number
 from trailmix.mixture import Choice, MarkovMixture
 from trailmix.mixture.cells import FIRST_STATE, Floats
 from trailmix.mixture.dynamics import Flow
+from trailmix.mixture.memberships import described, membership_table
 from trailmix.mixture.model import Data
 from trailmix.results import contrast, listing, paths, trust
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
@@ -105,19 +106,14 @@ class Clusters:
     @cached_property
     def memberships(self) -> pd.DataFrame:
         """By sequence: its user and attributes, its best cluster, and each posterior ``p_k``."""
-        table = _membership_table(self._members.posteriors).rename_axis("sequence")
-        about = {} if self.sequences.users is None else {"user": self.sequences.users}
-        for name, values in self.sequences.attributes.items():
-            while name in about or name in table or name == "sequence":
-                name += "_"
-            about[name] = values
-        return pd.concat([pd.DataFrame(about, table.index), table], axis=1)
+        table = membership_table(self._members.posteriors).rename_axis("sequence")
+        return described(table, self.sequences)
 
     @cached_property
     def user_memberships(self) -> pd.DataFrame:
         """By user: sequences, the best cluster, and the mean posteriors ``p_k``."""
         users, counts, posteriors = self._members.by_user()
-        table = _membership_table(posteriors).set_axis(pd.Index(users, name="user"))
+        table = membership_table(posteriors).set_axis(pd.Index(users, name="user"))
         table.insert(0, "sequences", counts)
         return table
 
@@ -332,12 +328,6 @@ def _moves(cells: Cells, row: Any, cluster: Any) -> dict[str, Any]:
         "count": counts,
         "share": ratio(counts, cells.totals[row, cluster]),
     }
-
-
-def _membership_table(posteriors: Floats) -> pd.DataFrame:
-    table = pd.DataFrame(posteriors).add_prefix("p_")
-    table.insert(0, "cluster", posteriors.argmax(axis=1))
-    return table
 
 
 def _replaced(what: str, old: list[str], new: Words) -> list[str]:
