@@ -76,3 +76,14 @@ print(trailmix.build_info()["threads"])
 def test_threads_follow_cpu_affinity(python):
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
     assert python(f"{pin}; import trailmix; print(trailmix.build_info()['threads'])") == "1"
+
+
+@threaded
+def test_a_team_smaller_than_asked_for_gives_the_same_fit(python):
+    code = """
+import numpy as np, trailmix as tm
+codes = np.random.default_rng(0).integers(6, size=150_000)
+days = tm.Sequences.from_codes(codes, np.arange(3001) * 50, range(6))
+print(tm.DNTM(3, n_sweeps=20, n_threads=4, random_state=0).fit(days).doc_topic_[:3].tolist())
+"""
+    assert {python(code, OMP_THREAD_LIMIT=limit) for limit in "13"} == {python(code)}

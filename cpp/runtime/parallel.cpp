@@ -75,7 +75,7 @@ thread_local Account account;
 
 void run_team(Index first, Index n, int n_threads, const std::function<void(Index, int)>& task) {
   watch_for_fork();
-  // Thread t takes tasks t, t + n_threads, ..., so that pass after pass it finds their data in its
+  // Thread t takes tasks t, t + team, ..., so that pass after pass it finds their data in its
   // own cache. Then it helps the others with theirs.
   struct alignas(128) Queue {
     std::atomic<Index> next;
@@ -90,10 +90,12 @@ void run_team(Index first, Index n, int n_threads, const std::function<void(Inde
   try {
     const int thread = omp_get_thread_num();
     work -= cpu_seconds_of_this_thread();
-    for (int turn = 0; turn < n_threads; ++turn) {
-      std::atomic<Index>& next = queues[(thread + turn) % n_threads].next;
+    // A task may wait for an earlier one, so every queue needs an owner, even in a smaller team.
+    const int team = omp_get_num_threads();
+    for (int turn = 0; turn < team; ++turn) {
+      std::atomic<Index>& next = queues[(thread + turn) % team].next;
       while (next < n && !failed) {
-        if (const Index i = next.fetch_add(n_threads); i < n) task(i, thread);
+        if (const Index i = next.fetch_add(team); i < n) task(i, thread);
       }
     }
     work += cpu_seconds_of_this_thread();
