@@ -14,7 +14,7 @@ from trailmix import _core
 PACKAGE = Path(tm.__file__).parent
 LAYERS = [
     {"io", "mixture", "topics"},
-    {"results", "distributed", "loading", "simulate"},
+    {"results", "simulate"},
     {"plot"},
     {"report"},
     {"cli"},

@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from trailmix.runtime import LimitError, build_info
-from trailmix.sequences import Sequences
+from trailmix.base.runtime import LimitError, build_info
+from trailmix.data.sequences import Sequences
 
 if TYPE_CHECKING:
     from trailmix import plot as plot
     from trailmix import simulate as simulate
-    from trailmix.distributed import DaskLog as DaskLog
+    from trailmix.base.loading import load as load
     from trailmix.io import find_places as find_places
     from trailmix.io import name_places as name_places
     from trailmix.io import read_days as read_days
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from trailmix.io import read_lines as read_lines
     from trailmix.io import read_weeplaces as read_weeplaces
     from trailmix.io import read_wide as read_wide
-    from trailmix.loading import load as load
     from trailmix.mixture import MarkovMixture as MarkovMixture
     from trailmix.mixture import select_clusters as select_clusters
+    from trailmix.mixture.distributed import DaskLog as DaskLog
     from trailmix.report import write_report as write_report
     from trailmix.report import write_results as write_results
     from trailmix.results.clusters import Clusters as Clusters
@@ -35,13 +35,13 @@ __version__ = "0.1.0"
 _LAZY = {
     "Clusters": "results.clusters",
     "DNTM": "topics",
-    "DaskLog": "distributed",
+    "DaskLog": "mixture.distributed",
     "MarkovMixture": "mixture",
     "Routines": "results.routines",
     "compare": "results.comparison",
     "evaluate_forecasts": "results.forecasts",
     "find_places": "io",
-    "load": "loading",
+    "load": "base.loading",
     "name_places": "io",
     "read_days": "io",
     "read_events": "io",

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trailmix import _core
-from trailmix.labels import in_order
+from trailmix.data.labels import in_order
 
 PAIRS = st.lists(st.tuples(st.integers(0, 3), st.integers(-3, 3)), min_size=1)
 INTERVALS = st.lists(

@@ -6,7 +6,7 @@ import pytest
 
 import trailmix as tm
 from topics.twins import simulated_days
-from trailmix.estimator import NotFittedError
+from trailmix.base.estimator import NotFittedError
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from sklearn.base import clone
 
 import trailmix as tm
 from topics.twins import random_sequences, simulated_days
-from trailmix.estimator import NotFittedError
+from trailmix.base.estimator import NotFittedError
 from trailmix.topics import training
 
 

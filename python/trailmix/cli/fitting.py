@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import trailmix as tm
-from trailmix.arguments import whole_number
+from trailmix.base.arguments import whole_number
 from trailmix.cli import output, reading
-from trailmix.labels import Label
+from trailmix.data.labels import Label
 
 _MAX_SIZE = 10_000
 

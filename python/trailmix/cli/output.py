@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trailmix.data.sequences import Sequences
 from trailmix.results.wording import printable
-from trailmix.sequences import Sequences
 
 if TYPE_CHECKING:
     from trailmix.results.clusters import Clusters

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import trailmix as tm
 from trailmix.cli import output, reading
 from trailmix.cli.fitting import as_labels
-from trailmix.labels import Label, code_table, in_order
-from trailmix.sequences import Sequences
+from trailmix.data.labels import Label, code_table, in_order
+from trailmix.data.sequences import Sequences
 
 if TYPE_CHECKING:
     import pandas as pd

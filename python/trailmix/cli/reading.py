@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from trailmix.sequences import Sequences
+from trailmix.data.sequences import Sequences
 
 _TABLE_SUFFIX = re.compile(
     r"\.(csv|tsv|parquet|pq|xlsx?|ods|jsonl?|ndjson)(\.\w+)?$", re.IGNORECASE

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trailmix.data.labels import GAP, Codes, is_missing
 from trailmix.io.columns import Column
 from trailmix.io.states import cell_label
 from trailmix.io.time_formats import NO_VALUE
-from trailmix.labels import GAP, Codes, is_missing
 
 # A leading zero or more digits than a float holds make an id, not a quantity.
 _NUMBER = r"[+-]?((0|[1-9]\d{0,14}|[1-9]\d?\d?([G ']\d{3})+)(D\d*)?|D\d+)([eE][+-]?\d+)?"

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.base.runtime import LimitError, require_memory
+from trailmix.data.sequences import DayClock, Sequences
 from trailmix.io import clock
 from trailmix.io.attributes import describe, first_values
 from trailmix.io.clock import DAY, MINUTE, Duration, Moment, Zone
@@ -18,8 +20,6 @@ from trailmix.io.spool import Rows
 from trailmix.io.states import StateMap, StateRules, state_columns
 from trailmix.io.table import Source
 from trailmix.io.timing import TimeOptions
-from trailmix.runtime import LimitError, require_memory
-from trailmix.sequences import DayClock, Sequences
 
 MAX_SLOTS = 1_000_000_000
 HOLD = "2h"

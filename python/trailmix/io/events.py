@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.arguments import one_of, real_number
+from trailmix.base.arguments import one_of, real_number
+from trailmix.data.sequences import Sequences
 from trailmix.io import clock
 from trailmix.io.attributes import describe, first_values
 from trailmix.io.clock import DAY, Duration, Moment, Times, Zone
@@ -22,7 +23,6 @@ from trailmix.io.states import StateMap, StateRules, collapse, state_columns
 from trailmix.io.table import Source
 from trailmix.io.time_formats import STEP
 from trailmix.io.timing import TimeOptions, Timing
-from trailmix.sequences import Sequences
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 PERIODS = ("day", "week", "month")

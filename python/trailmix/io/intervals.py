@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.base.runtime import LimitError
 from trailmix.io.clock import DAY, Times, ZoneTable
 from trailmix.io.spool import Rows
 from trailmix.io.time_formats import MISSING
 from trailmix.io.timing import Timing
-from trailmix.runtime import LimitError
 
 MAX_INTERVAL_YEARS = 20
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.data.labels import GAP, code_table
+from trailmix.data.sequences import Sequences
 from trailmix.io import text
 from trailmix.io.log import NoEventsError
 from trailmix.io.states import StateMap, StateRules, collapse, tally
 from trailmix.io.table import Source
-from trailmix.labels import GAP, code_table
-from trailmix.sequences import Sequences
 
 _SEPARATORS = ("\t", "->", " > ", ";", ",", "|")
 _INTEGER = re.compile(r"-?\d+")

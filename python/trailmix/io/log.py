@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.base.runtime import resolve_threads
+from trailmix.data.labels import GAP, Codes, code_table, in_order, is_missing, label_array
 from trailmix.io import clock, text
 from trailmix.io.columns import Column, as_columns, listing
 from trailmix.io.sources import FileOptions, is_frame
@@ -18,8 +20,6 @@ from trailmix.io.states import Channels, StateRules, cell_label, refuse_ids, tal
 from trailmix.io.table import Source, Table, read_table
 from trailmix.io.time_formats import MISSING, number, or_unreadable
 from trailmix.io.timing import TimeOptions, Timing
-from trailmix.labels import GAP, Codes, code_table, in_order, is_missing, label_array
-from trailmix.runtime import resolve_threads
 
 Where: TypeAlias = Mapping[Any, Any]
 Work: TypeAlias = Callable[[Rows, NDArray[np.int64], Counter[str]], Rows]

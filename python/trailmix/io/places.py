@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.arguments import real_number, whole_number
+from trailmix.base.arguments import real_number, whole_number
+from trailmix.data.labels import GAP
 from trailmix.io import clock
 from trailmix.io.clock import DAY, HOUR, Duration, Moment, Times, Zone
 from trailmix.io.columns import Column
@@ -19,7 +20,6 @@ from trailmix.io.spool import Rows, take
 from trailmix.io.states import OTHER
 from trailmix.io.table import Source
 from trailmix.io.timing import TimeOptions
-from trailmix.labels import GAP
 
 if TYPE_CHECKING:
     import pandas as pd

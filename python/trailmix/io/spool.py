@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.runtime import free_memory
+from trailmix.base.runtime import free_memory
 
 Rows: TypeAlias = dict[str, NDArray[Any]]  # columns of one length
 Held: TypeAlias = Rows | tuple[int, int]  # the rows, or their position in the file and their number

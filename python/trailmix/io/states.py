@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.arguments import whole_number
+from trailmix.base.arguments import whole_number
+from trailmix.base.runtime import LimitError
+from trailmix.data.labels import GAP, Codes, Label, as_label, code_table, in_order, is_missing
 from trailmix.io.columns import Column, as_columns, composed
-from trailmix.labels import GAP, Codes, Label, as_label, code_table, in_order, is_missing
-from trailmix.runtime import LimitError
 
 StateMap: TypeAlias = Mapping[Any, Label | None] | Callable[[Any], Label | None]
 Counts: TypeAlias = NDArray[np.int64]

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.base.runtime import LimitError, resolve_threads
 from trailmix.io import delimited, text
 from trailmix.io.columns import Column, quoted
 from trailmix.io.sources import FileOptions, Opener, Part, is_frame
-from trailmix.runtime import LimitError, resolve_threads
 
 T = TypeVar("T")
 Source: TypeAlias = Any  # a path, a folder, a glob, a list of those, or a data frame

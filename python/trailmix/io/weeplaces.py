@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from trailmix.data.sequences import Sequences
 from trailmix.io.clock import Zone
 from trailmix.io.events import read_events
 from trailmix.io.table import Source
-from trailmix.sequences import Sequences
 
 # The categories in the order of the paper, each with its other spellings.
 CATEGORIES: dict[str, list[str]] = {

@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from trailmix.data.labels import GAP, Codes, Label
+from trailmix.data.sequences import Sequences
 from trailmix.io.attributes import describe
 from trailmix.io.columns import Column, as_columns, listing, positions
 from trailmix.io.log import NoEventsError, keep, ranked
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.states import Channels, StateMap, StateRules, cell_label, collapse, tally
 from trailmix.io.table import BATCH_ROWS, Source, Table, read_table
-from trailmix.labels import GAP, Codes, Label
-from trailmix.sequences import Sequences
 
 Steps: TypeAlias = Sequence[Column] | slice
 Coded: TypeAlias = tuple[Codes, list[Any]]

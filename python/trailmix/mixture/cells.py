@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from trailmix import _core
-from trailmix.runtime import LimitError
-from trailmix.sequences import Label
+from trailmix.base.runtime import LimitError
+from trailmix.data.sequences import Label
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]

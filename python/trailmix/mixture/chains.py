@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trailmix import _core
+from trailmix.base.runtime import require_memory
+from trailmix.data.sequences import Label
 from trailmix.mixture.cells import END, START, Floats, Grammar, Indices, Tree
-from trailmix.runtime import require_memory
-from trailmix.sequences import Label
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from trailmix.base.runtime import LimitError, require_memory
 from trailmix.mixture.cells import Floats
 from trailmix.mixture.units import Units
-from trailmix.runtime import LimitError, require_memory
 
 MAX_TERMS = 500
 

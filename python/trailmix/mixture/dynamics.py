@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from trailmix.data.sequences import Label
 from trailmix.mixture.cells import END, FIRST_STATE, START, Floats, Indices
 from trailmix.mixture.chains import Chains
-from trailmix.sequences import Label
 
 _DENSE_ROWS = 500
 _DOUBLINGS = 64

@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trailmix.arguments import whole_number
+from trailmix.base.arguments import whole_number
+from trailmix.base.runtime import require_memory
+from trailmix.data.sequences import Label, Sequences
 from trailmix.mixture.cells import Floats
 from trailmix.mixture.chains import Chains, logs_of, probabilities
 from trailmix.mixture.covariates import Design
 from trailmix.mixture.settings import MAX_CLUSTERS
 from trailmix.mixture.units import Units
-from trailmix.runtime import require_memory
-from trailmix.sequences import Label, Sequences
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailmix import _core
+from trailmix.base.runtime import require_memory
+from trailmix.data.sequences import Sequences
 from trailmix.mixture.cells import END, Floats, Indices
 from trailmix.mixture.chains import Chains, logs_of
 from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.units import Units
-from trailmix.runtime import require_memory
-from trailmix.sequences import Sequences
 
 _BATCH = 2**22  # doubles of mass, or of tables, at a time
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from trailmix.data.sequences import Sequences
 from trailmix.mixture.cells import Floats
-from trailmix.sequences import Sequences
 
 
 def membership_table(posteriors: Floats) -> pd.DataFrame:

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trailmix.archive import Archive, write_archive
-from trailmix.arguments import RandomState, one_of, whole_number
-from trailmix.estimator import Estimator
-from trailmix.files import PathLike
+from trailmix.base.archive import Archive, write_archive
+from trailmix.base.arguments import RandomState, one_of, whole_number
+from trailmix.base.estimator import Estimator
+from trailmix.base.files import PathLike
+from trailmix.base.runtime import resolve_threads
+from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.mixture import forecast, sampling, saving
 from trailmix.mixture.cells import END, START, Floats, Grammar, Indices
 from trailmix.mixture.fitted import Criteria, Fitted, Search, weighted_sum
 from trailmix.mixture.problem import LocalProblem, Problem
 from trailmix.mixture.settings import SMOOTHING, Settings
 from trailmix.mixture.units import Units
-from trailmix.runtime import resolve_threads
-from trailmix.sequences import Label, Sequences, as_sequences
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from trailmix import _core
-from trailmix.estimator import progress_bar
+from trailmix.base.estimator import progress_bar
+from trailmix.base.runtime import require_memory
 from trailmix.mixture.cells import END, Floats, Grammar, Indices, Tree, distinct
 from trailmix.mixture.chains import logs_of
 from trailmix.mixture.covariates import Design
@@ -16,7 +17,6 @@ from trailmix.mixture.fitted import Fitted, Search
 from trailmix.mixture.settings import Settings
 from trailmix.mixture.smoothing import Prior
 from trailmix.mixture.units import Units
-from trailmix.runtime import require_memory
 
 _SLOPE_PRECISION = 1 / 2.5**2  # of the normal prior on whitened slopes, when smoothing
 _ENOUGH_EVENTS = 10  # for each parameter of a chain, to search at a high order

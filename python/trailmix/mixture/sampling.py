@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trailmix.arguments import RandomState, generator, seed_from, whole_number
+from trailmix.base.arguments import RandomState, generator, seed_from, whole_number
+from trailmix.base.runtime import require_memory
+from trailmix.data.sequences import Sequences
 from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.units import Units
-from trailmix.runtime import require_memory
-from trailmix.sequences import Sequences
 
 _LONGEST = 10**9
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from trailmix.archive import Archive
-from trailmix.arguments import one_of, real_number, whole_number
+from trailmix.base.archive import Archive
+from trailmix.base.arguments import one_of, real_number, whole_number
+from trailmix.data.sequences import Sequences
 from trailmix.mixture.cells import END, Grammar, Tree
 from trailmix.mixture.chains import Chains, probabilities
 from trailmix.mixture.covariates import Design
 from trailmix.mixture.fitted import Fitted, Search
 from trailmix.mixture.settings import MAX_CLUSTERS
-from trailmix.sequences import Sequences
 
 
 def to_archive(params: dict[str, Any], fitted: Fitted) -> Archive:

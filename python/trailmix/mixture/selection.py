@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trailmix.arguments import generator, one_of, whole_number
-from trailmix.estimator import progress_bar
+from trailmix.base.arguments import generator, one_of, whole_number
+from trailmix.base.estimator import progress_bar
+from trailmix.data.sequences import Sequences, as_sequences
 from trailmix.mixture.cells import Floats, Grammar
 from trailmix.mixture.fitted import Fitted, weighted_sum
 from trailmix.mixture.model import Data, MarkovMixture
 from trailmix.mixture.problem import LocalProblem
 from trailmix.mixture.settings import MAX_CLUSTERS, SMOOTHING, Settings
 from trailmix.mixture.units import Units
-from trailmix.sequences import Sequences, as_sequences
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from trailmix.arguments import one_of, real_number, seed_from, whole_number
-from trailmix.runtime import resolve_threads
-from trailmix.sequences import Label
+from trailmix.base.arguments import one_of, real_number, seed_from, whole_number
+from trailmix.base.runtime import resolve_threads
+from trailmix.data.sequences import Label
 
 MAX_CLUSTERS = 1000
 SMOOTHING = 1.0

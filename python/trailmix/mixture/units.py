@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.data.sequences import GAP, Sequences
 from trailmix.mixture.cells import Floats, Grammar, Indices
-from trailmix.sequences import GAP, Sequences
 
 
 class Units:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.text import Text
 
-from trailmix.arguments import whole_number
+from trailmix.base.arguments import whole_number
 from trailmix.plot.colors import INK, MUTED
 from trailmix.plot.lettering import FONT, SIZE, families, fitted, width_of, wrapped
 from trailmix.results.clusters import Clusters

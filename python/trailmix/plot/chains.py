@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from trailmix.labels import Label
+from trailmix.data.labels import Label
 from trailmix.plot.canvas import (
     Only,
     cluster_titles,

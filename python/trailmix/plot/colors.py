@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
-from trailmix.labels import Label
+from trailmix.data.labels import Label
 from trailmix.results.clusters import Clusters
 from trailmix.results.routines import Routines
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from trailmix.labels import Label
+from trailmix.data.labels import Label
 from trailmix.plot.canvas import Only, chosen, label_rows, panels, picture, room_for, stack, unframe
 from trailmix.plot.colors import INK, MUTED, layers, legend, pixels, state_colors
 from trailmix.plot.lettering import fitted

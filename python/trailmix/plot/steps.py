@@ -9,8 +9,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from trailmix.arguments import whole_number
-from trailmix.labels import Label
+from trailmix.base.arguments import whole_number
+from trailmix.data.labels import Label
 from trailmix.plot.canvas import Only, cluster_titles, panels, picture, stack, unframe
 from trailmix.plot.colors import OTHERS, layers, legend, pixels, state_colors
 from trailmix.results.clusters import MAX_STEPS, Clusters

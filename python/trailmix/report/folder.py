@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from trailmix.files import PathLike
+from trailmix.base.files import PathLike
 from trailmix.report.page import require_results, write_report
 from trailmix.report.spreadsheets import write_tables
 from trailmix.report.staging import staged

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trailmix import __version__, plot
-from trailmix.files import PathLike, replacing
+from trailmix.base.files import PathLike, replacing
 from trailmix.plot.colors import OTHERS, layers
 from trailmix.results import contrast, listing, wording
 from trailmix.results.clusters import Clusters

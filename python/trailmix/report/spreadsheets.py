@@ -9,8 +9,8 @@ import duckdb
 import numpy as np
 import pandas as pd
 
+from trailmix.base.runtime import resolve_threads
 from trailmix.results.wording import path
-from trailmix.runtime import resolve_threads
 
 # What a spreadsheet would run, which a plain signed number is not. Text that starts with an
 # apostrophe gets one too, so that labels stay distinct.

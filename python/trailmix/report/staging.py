@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from trailmix.files import PathLike
+from trailmix.base.files import PathLike
 
 
 @contextmanager

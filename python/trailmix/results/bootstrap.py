@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from trailmix.arguments import RandomState, generator, seed_from
-from trailmix.estimator import progress_bar
+from trailmix.base.arguments import RandomState, generator, seed_from
+from trailmix.base.estimator import progress_bar
+from trailmix.base.runtime import require_memory
+from trailmix.data.sequences import Sequences
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.cells import Floats, Indices
 from trailmix.results.tallies import Cells, Members, ratio
-from trailmix.runtime import require_memory
-from trailmix.sequences import Sequences
 
 _EFFORT = 2  # of each refit's search, which also starts from the fit itself
 _FOUND = 0.75  # the Jaccard index from which a cluster counts as found again

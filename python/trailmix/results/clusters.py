@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from trailmix.arguments import RandomState, one_of, whole_number
+from trailmix.base.arguments import RandomState, one_of, whole_number
+from trailmix.base.runtime import require_memory
+from trailmix.data.sequences import Label, as_sequences
 from trailmix.mixture import Choice, MarkovMixture
 from trailmix.mixture.cells import FIRST_STATE, Floats
 from trailmix.mixture.dynamics import Flow
@@ -16,8 +18,6 @@ from trailmix.mixture.memberships import described, membership_table
 from trailmix.mixture.model import Data
 from trailmix.results import contrast, listing, paths, trust
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
-from trailmix.runtime import require_memory
-from trailmix.sequences import Label, as_sequences
 
 if TYPE_CHECKING:
     from trailmix.results.bootstrap import Bootstrap

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from trailmix.labels import GAP, Label, code_table, in_order
+from trailmix.data.labels import GAP, Label, code_table, in_order
 from trailmix.mixture.cells import FIRST_STATE, Floats, Indices
 from trailmix.results.clusters import Clusters
 from trailmix.results.tallies import ratio

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from trailmix.arguments import whole_number
+from trailmix.base.arguments import whole_number
+from trailmix.data.sequences import Sequences, as_sequences
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.cells import Tree
 from trailmix.mixture.chains import Chains
@@ -14,7 +15,6 @@ from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.forecast import evaluate
 from trailmix.mixture.model import Data
 from trailmix.results.trust import single_chain
-from trailmix.sequences import Sequences, as_sequences
 
 _BATCH = 2**23  # probabilities at a time
 

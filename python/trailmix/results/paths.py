@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trailmix.labels import GAP, Label, code_table
+from trailmix.data.labels import GAP, Label, code_table
+from trailmix.data.sequences import Sequences
 from trailmix.mixture.cells import FIRST_STATE, START, Indices
 from trailmix.mixture.chains import Chains
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by, tally
-from trailmix.sequences import Sequences
 
 _MINOR = 0.1  # of the likeliest start
 _RARE = 0.2  # of the likeliest move out of a state

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trailmix.sequences import GAP, Sequences
+from trailmix.data.sequences import GAP, Sequences
 from trailmix.topics.inference import Inferred
 from trailmix.topics.layout import Layout
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trailmix.arguments import whole_number
+from trailmix.base.arguments import whole_number
+from trailmix.base.runtime import resolve_threads
+from trailmix.data.sequences import GAP, as_sequences
 from trailmix.results.routine_patterns import Patterns, describe
 from trailmix.results.wording import counted
-from trailmix.runtime import resolve_threads
-from trailmix.sequences import GAP, as_sequences
 from trailmix.topics.inference import infer
 from trailmix.topics.model import DNTM, Data
 from trailmix.topics.selection import TopicChoice

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from trailmix.data.sequences import GAP, Sequences
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.cells import START, Floats, Grammar, Indices
 from trailmix.mixture.chains import Chains
 from trailmix.mixture.problem import count, observed_cells
 from trailmix.results.wording import ARROW
-from trailmix.sequences import GAP, Sequences
 
 
 def ratio(top: Any, bottom: Any) -> Floats:

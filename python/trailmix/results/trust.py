@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from trailmix.data.sequences import Sequences
 from trailmix.mixture import END, MarkovMixture
 from trailmix.mixture.cells import Floats
 from trailmix.results.tallies import Cells, Members, in_alphabet, ratio, sums_by
 from trailmix.results.wording import percent
-from trailmix.sequences import Sequences
 
 if TYPE_CHECKING:
     from trailmix.results.clusters import Clusters

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailmix.arguments import RandomState, generator, real_number, whole_number
-from trailmix.runtime import require_memory
+from trailmix.base.arguments import RandomState, generator, real_number, whole_number
+from trailmix.base.runtime import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailmix.arguments import RandomState, generator, real_number, whole_number
+from trailmix.base.arguments import RandomState, generator, real_number, whole_number
+from trailmix.base.runtime import require_memory
 from trailmix.mixture import MarkovMixture
-from trailmix.runtime import require_memory
 from trailmix.simulate.days import FIRST_DAY
 
 if TYPE_CHECKING:

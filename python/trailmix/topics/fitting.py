@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trailmix.sequences import Sequences
+from trailmix.data.sequences import Sequences
 from trailmix.topics.inference import infer
 from trailmix.topics.layout import Layout
 from trailmix.topics.parameters import Floats, Parameters

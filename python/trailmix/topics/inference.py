@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.runtime import require_memory
-from trailmix.sequences import Sequences
+from trailmix.base.runtime import require_memory
+from trailmix.data.sequences import Sequences
 from trailmix.topics.parameters import Floats, Parameters
 
 SWEEPS = 20

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.arguments import whole_number
-from trailmix.runtime import LimitError
-from trailmix.sequences import GAP, DayClock, Label, Sequences
+from trailmix.base.arguments import whole_number
+from trailmix.base.runtime import LimitError
+from trailmix.data.sequences import GAP, DayClock, Label, Sequences
 
 MAX_NGRAM = 128
 MAX_LABELS = 2**24

@@ -8,12 +8,19 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trailmix.archive import Archive, write_archive
-from trailmix.arguments import RandomState, generator, one_of, real_number, seed_from, whole_number
-from trailmix.estimator import Estimator, progress_bar
-from trailmix.files import PathLike
-from trailmix.runtime import resolve_threads
-from trailmix.sequences import Label, Sequences, as_sequences
+from trailmix.base.archive import Archive, write_archive
+from trailmix.base.arguments import (
+    RandomState,
+    generator,
+    one_of,
+    real_number,
+    seed_from,
+    whole_number,
+)
+from trailmix.base.estimator import Estimator, progress_bar
+from trailmix.base.files import PathLike
+from trailmix.base.runtime import resolve_threads
+from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.topics import inference
 from trailmix.topics.fitting import Fitted, fit_sequences
 from trailmix.topics.layout import MAX_STEPS, Layout

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.runtime import require_memory
+from trailmix.base.runtime import require_memory
 from trailmix.topics.layout import Layout
 
 Floats: TypeAlias = NDArray[np.float64]

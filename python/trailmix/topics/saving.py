@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from trailmix.archive import Archive
-from trailmix.arguments import one_of, real_number, whole_number
-from trailmix.labels import label_array
-from trailmix.sequences import DayClock
+from trailmix.base.archive import Archive
+from trailmix.base.arguments import one_of, real_number, whole_number
+from trailmix.data.labels import label_array
+from trailmix.data.sequences import DayClock
 from trailmix.topics.fitting import Fitted
 from trailmix.topics.layout import MAX_STEPS, Layout
 from trailmix.topics.parameters import (

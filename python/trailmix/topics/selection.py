@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trailmix.arguments import RandomState, seed_from, whole_number
-from trailmix.sequences import as_sequences
+from trailmix.base.arguments import RandomState, seed_from, whole_number
+from trailmix.data.sequences import as_sequences
 from trailmix.topics.layout import Layout
 from trailmix.topics.model import DNTM, Data
 from trailmix.topics.parameters import MAX_TOPICS

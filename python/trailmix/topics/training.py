@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.runtime import LimitError, require_memory
-from trailmix.sequences import Sequences
+from trailmix.base.runtime import LimitError, require_memory
+from trailmix.data.sequences import Sequences
 from trailmix.topics.layout import MAX_STEPS, Layout
 from trailmix.topics.parameters import Floats, PairCounts, Parameters
 

@@ -1,7 +1,7 @@
 """Opening a saved model of either kind."""
 
-from trailmix.archive import reading_archive
-from trailmix.files import PathLike
+from trailmix.base.archive import reading_archive
+from trailmix.base.files import PathLike
 from trailmix.mixture import MarkovMixture
 from trailmix.topics import DNTM
 

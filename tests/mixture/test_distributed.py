@@ -69,7 +69,7 @@ def test_plain_em_equals_one_process(log, events, options):
 
 @pytest.mark.parametrize("sample_events", [5000, 10**6])
 def test_search_and_memberships(log, tmp_path, monkeypatch, sample_events):
-    monkeypatch.setattr("trailmix.distributed._SAMPLE_EVENTS", sample_events)
+    monkeypatch.setattr("trailmix.mixture.distributed._SAMPLE_EVENTS", sample_events)
     model = log.fit(tm.MarkovMixture(3, smoothing=0, n_init=4, random_state=0))
     assert model.converged_
     assert np.isfinite(model.log_likelihood_)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trailmix import sequence_checks as checks
-from trailmix.arguments import RandomState, generator, one_of, real_number, whole_number
-from trailmix.labels import GAP as GAP
-from trailmix.labels import Label as Label
-from trailmix.labels import code_table, encode, label_array
+from trailmix.base.arguments import RandomState, generator, one_of, real_number, whole_number
+from trailmix.data import checks
+from trailmix.data.labels import GAP as GAP
+from trailmix.data.labels import Label as Label
+from trailmix.data.labels import code_table, encode, label_array
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 
 from trailmix import _core
-from trailmix.files import PathLike, drafting
+from trailmix.base.files import PathLike, drafting
+from trailmix.base.runtime import resolve_threads
+from trailmix.data.labels import in_order
+from trailmix.data.sequences import Sequences
 from trailmix.io import NoEventsError, read_events
 from trailmix.io.text import find_files
-from trailmix.labels import in_order
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.cells import Floats, Grammar, Indices, distinct
 from trailmix.mixture.memberships import described, membership_table
 from trailmix.mixture.problem import LocalProblem, Problem, count, observed_cells, reporting
 from trailmix.mixture.settings import SMOOTHING, Settings
 from trailmix.mixture.units import Units
-from trailmix.runtime import resolve_threads
-from trailmix.sequences import Sequences
 
 _SAMPLE_EVENTS = 5_000_000  # what the search sees
 

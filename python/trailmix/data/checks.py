@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trailmix.labels import GAP, Codes, Label, as_label, is_missing, label_array
+from trailmix.data.labels import GAP, Codes, Label, as_label, is_missing, label_array
 
 T = TypeVar("T", bound=np.generic)
 _NOT_SEQUENCES = (str, bytes, Mapping, Set)

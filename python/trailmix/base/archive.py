@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from trailmix.files import PathLike, replacing
-from trailmix.runtime import LimitError, require_memory
+from trailmix.base.files import PathLike, replacing
+from trailmix.base.runtime import LimitError, require_memory
 
 FORMAT_VERSION = 1
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trailmix import _core
-from trailmix.arguments import whole_number
+from trailmix.base.arguments import whole_number
 
 if _forced := os.environ.get("TRAILMIX_ISA"):
     _core.set_isa(_forced)

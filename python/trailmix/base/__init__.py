@@ -1,0 +1,1 @@
+"""What all estimators share: arguments, threads, saving and loading."""

@@ -1,0 +1,1 @@
+"""The data that every model takes: sequences, their labels, and how they were read."""
