@@ -74,7 +74,7 @@ def test_unsmoothed_rows_of_a_high_order_sum_to_one(data_dir):
     assert_allclose(model.stationary().sum(axis=1), 1)
     prefixes = [row[:t] for row in cases for t in range(1, 9)]
     for weights in np.eye(2):
-        alone = tm.MarkovMixture(2)._holding(replace(model._fitted, weights=weights))
+        alone = tm.MarkovMixture(2)._set_fit(replace(model._fitted, weights=weights))
         assert_allclose(alone.forecast(prefixes).sum(axis=1), 1, atol=1e-6)
     assert model.score_samples(cases).sum() == pytest.approx(model.log_likelihood_)
 

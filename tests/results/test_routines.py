@@ -167,6 +167,6 @@ def test_bad_input(planted):
 def test_a_choice_and_a_dict_of_names_serve_as_they_do_for_clusters(planted):
     choice = tm.select_topics(planted[1], [1, 4], n_sweeps=10, random_state=0)
     routines = tm.Routines(choice, planted[1])
-    assert routines.model is choice.best
+    assert routines.model.doc_topic_ is choice.best.doc_topic_
     before, routines.names = routines.names, {0: "first"}
     assert routines.names == ("first", *before[1:])

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from trailmix.base.files import PathLike, replacing
 from trailmix.base.runtime import LimitError, require_memory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # What zipfile, numpy, json and a model's own checks raise on bytes that we did not write.
 _DAMAGE = (

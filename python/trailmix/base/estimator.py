@@ -1,29 +1,57 @@
-"""What both models share: scikit-learn's parameter protocol, the fitted check and progress."""
+"""The base of every model: its arguments, its fit, and saving both."""
 
+import copy
 import inspect
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+from abc import ABC, abstractmethod
+from dataclasses import asdict, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-T = TypeVar("T")
+from trailmix.base.annotations import Annotations
+from trailmix.base.archive import Archive, write_archive
+from trailmix.base.files import PathLike
+from trailmix.base.runtime import resolve_threads
+from trailmix.data.sequences import Sequences
+
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
+
+Fit = TypeVar("Fit")
+
+_LONGEST_REPR = 60  # characters; a longer argument, such as an array, is shown as "..."
 
 
 class NotFittedError(ValueError, AttributeError):
     """A model was used before ``fit``."""
 
 
-class Estimator:
-    """A subclass's ``__init__`` stores each argument under its own name and does nothing else."""
+class Estimator(ABC, Generic[Fit]):
+    """A model in scikit-learn's style. ``Fit`` is the type of what it learns.
+
+    A subclass does three things:
+
+    - Its ``__init__`` stores each argument under the same name, and does nothing else.
+    - Its ``fit`` ends by calling ``_set_fit``. The result is then ``_fitted``.
+    - It defines ``_n_groups``, ``_to_archive`` and ``_from_archive``. To be opened by ``load``,
+      it is listed in ``base/loading.py``.
+    """
+
+    n_threads: int | None
+
+    _fit: Fit | None = None
+    _annotations = Annotations()
+
+    # Arguments
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name."""
+        """The constructor's arguments, by name. ``deep`` is scikit-learn's, and has no effect."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:
-        """Change constructor arguments. They take effect at the next ``fit``."""
+        """Change constructor arguments, and return the model. They apply from the next ``fit``."""
         known = self.get_params()
-        if unknown := params.keys() - known.keys():
+        unknown = params.keys() - known.keys()
+        if unknown:
             raise ValueError(
                 f"{type(self).__name__} has no parameter {min(unknown)!r}; "
                 f"it has {', '.join(known)}"
@@ -32,38 +60,100 @@ class Estimator:
         return self
 
     def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        shown = (
-            f"{name}={text if len(text) <= 60 else '...'}"
-            for name, value in self.get_params().items()
-            if (text := repr(value)) != repr(defaults[name].default)
-        )
-        return f"{type(self).__name__}({', '.join(shown)})"
+        parameters = inspect.signature(type(self)).parameters
+        changed = []
+        for name, value in self.get_params().items():
+            text = repr(value)
+            if text != repr(parameters[name].default):
+                changed.append(f"{name}={text if len(text) <= _LONGEST_REPR else '...'}")
+        return f"{type(self).__name__}({', '.join(changed)})"
 
-    def _require_fit(self, fitted: T | None) -> T:
-        if fitted is None:
+    @property
+    def _threads(self) -> int:
+        return resolve_threads(self.n_threads)
+
+    # The fit
+
+    def _set_fit(self, fit: Fit, sequences: Sequences | None = None) -> Self:
+        """Keep what was learnt from ``sequences``, and forget all about any earlier fit."""
+        self._fit = fit
+        self._annotations = Annotations()
+        return self
+
+    @property
+    def _fitted(self) -> Fit:
+        if self._fit is None:
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        return fitted
+        return self._fit
 
+    @property
+    @abstractmethod
+    def _n_groups(self) -> int:
+        """The number of fitted clusters or routines."""
 
-@contextmanager
-def progress_bar(title: str, show: bool | None) -> Iterator[Callable[[float, str], None]]:
-    """Yield ``report(share_done, note)``.
+    def _annotate(self, **changes: Any) -> None:
+        """Set fields of ``Annotations``. Results call this on their own copy of the model."""
+        self._annotations = replace(self._annotations, **changes)
 
-    With ``show=None`` the bar appears after a second, and only on a terminal or in a notebook.
-    """
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched if show is None else show):
-        yield lambda share, note: None
-        return
+    # Saving
 
-    from tqdm import tqdm
+    def save(self, path: PathLike) -> None:
+        """Write the model for ``trailmix.load``. A failure leaves any old file whole.
 
-    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-    with tqdm(desc=title, total=1.0, bar_format=layout, leave=False, delay=0 if show else 1) as bar:
+        Args:
+            path: The file to write, usually ending in ``.npz``.
 
-        def report(share: float, note: str) -> None:
-            bar.set_postfix_str(note, refresh=False)
-            bar.update(max(0.0, min(share, 1.0) - bar.n))
+        Example:
+            >>> model.save("model.npz")
+        """
+        self._write(path, self._to_archive())
 
-        yield report
+    @abstractmethod
+    def _to_archive(self) -> Archive:
+        """The model's arguments and parameters."""
+
+    @classmethod
+    @abstractmethod
+    def _from_archive(cls, archive: Archive) -> Self:
+        """The inverse of ``_to_archive``. Raises ValueError if the contents are not a model's."""
+
+    def _params_to_save(self) -> dict[str, Any]:
+        """The constructor's arguments, less a random Generator, which JSON cannot hold."""
+        params = self.get_params()
+        if not isinstance(params.get("random_state", 0), Integral):
+            params["random_state"] = None
+        return params
+
+    def _write(self, path: PathLike, archive: Archive) -> None:
+        """Write a model's archive, together with what every model keeps."""
+        shared = {"annotations": asdict(self._annotations)}
+        write_archive(path, replace(archive, header={**archive.header, **shared}))
+
+    @classmethod
+    def _restore(cls, archive: Archive) -> Self:
+        """The inverse of ``_write``."""
+        model = cls._from_archive(archive)
+        model.n_threads = None  # the saved number suited the machine that fitted the model
+        header = archive.header
+        if header["version"] >= 2:  # version 1 holds only arguments and parameters
+            model._annotations = Annotations.from_json(header["annotations"], model._n_groups)
+        return model
+
+    # What scikit-learn asks of an estimator
+
+    def __sklearn_tags__(self) -> "Tags":
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+
+        return Tags(
+            estimator_type="density_estimator",
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags() if hasattr(self, "transform") else None,
+            input_tags=InputTags(two_d_array=False, categorical=True, string=True),
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fit is not None
+
+    def __sklearn_clone__(self) -> Self:
+        """An unfitted twin. scikit-learn's own would also unfit a model given as ``init``."""
+        return type(self)(**copy.deepcopy(self.get_params()))

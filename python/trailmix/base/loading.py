@@ -1,16 +1,32 @@
-"""Opening a saved model of either kind."""
+"""Opening a saved model of any kind."""
+
+from typing import TypeAlias, get_args
 
 from trailmix.base.archive import reading_archive
 from trailmix.base.files import PathLike
 from trailmix.mixture import MarkovMixture
 from trailmix.topics import DNTM
 
+# Every class that a file may name. A new model needs only to be added here.
+SavedModel: TypeAlias = MarkovMixture | DNTM
 
-def load(path: PathLike) -> MarkovMixture | DNTM:
-    """Open a model written by ``save``. No code in the file is run."""
+_CLASSES: dict[str, type[SavedModel]] = {cls.__name__: cls for cls in get_args(SavedModel)}
+
+
+def load(path: PathLike) -> SavedModel:
+    """Open a saved model. No code in the file is run.
+
+    Args:
+        path: A file written by a model's ``save``, or by ``write_results``.
+
+    Returns:
+        The fitted model, of the class that was saved.
+
+    Example:
+        >>> model = tm.load("results/model.npz")
+        >>> model.predict(model.read("next_month.csv"))
+    """
     with reading_archive(path) as archive:
-        if archive.model == "MarkovMixture":
-            return MarkovMixture._from_archive(archive)
-        if archive.model == "DNTM":
-            return DNTM._from_archive(archive)
-        raise ValueError(f"it holds an unknown model, {archive.model!r}")
+        if archive.model not in _CLASSES:
+            raise ValueError(f"it holds an unknown model, {archive.model!r}")
+        return _CLASSES[archive.model]._restore(archive)

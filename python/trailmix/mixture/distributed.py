@@ -206,7 +206,7 @@ class DaskLog:
     def write_memberships(self, model: MarkovMixture, folder: PathLike) -> list[Path]:
         """Write a Parquet file for each partition: user, attributes, cluster, p_0, p_1, ..."""
         folder = Path(folder).absolute()
-        model._require_fit(model._state)
+        _ = model._fitted  # an unfitted model fails here, not on a worker
         paths = [folder / f"memberships-{i:05}.parquet" for i in self._filled]
         if others := {*folder.glob("memberships-*.parquet")} - {*paths}:
             raise FileExistsError(f"{min(others)} is of another log; choose an empty folder")

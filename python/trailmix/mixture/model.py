@@ -1,17 +1,14 @@
 """The estimator."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trailmix.base.archive import Archive, write_archive
+from trailmix.base.archive import Archive
 from trailmix.base.arguments import RandomState, one_of, whole_number
 from trailmix.base.estimator import Estimator
-from trailmix.base.files import PathLike
-from trailmix.base.runtime import resolve_threads
 from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.mixture import forecast, sampling, saving
 from trailmix.mixture.cells import END, START, Floats, Grammar, Indices
@@ -29,7 +26,7 @@ Data: TypeAlias = Sequences | Iterable[Iterable[Label | None]]
 MAX_STEPS_AHEAD = 100_000
 
 
-class MarkovMixture(Estimator):
+class MarkovMixture(Estimator[Fitted]):
     """Clusters of sequences, each a Markov chain, fitted by EM.
 
     Args:
@@ -52,8 +49,6 @@ class MarkovMixture(Estimator):
         random_state: A seed or a numpy Generator.
         progress: Show a bar. By default, only for long fits on a terminal or in a notebook.
     """
-
-    _state: Fitted | None = None
 
     def __init__(
         self,
@@ -101,7 +96,7 @@ class MarkovMixture(Estimator):
         A last state called ``"<end>"`` is an end state.
         """
         fitted = Fitted.from_dense(weights, initial, transitions, states)
-        return cls(len(fitted.weights), end_state=fitted.chains.grammar.end_state)._holding(fitted)
+        return cls(len(fitted.weights), end_state=fitted.chains.grammar.end_state)._set_fit(fitted)
 
     def fit(self, sequences: Data, y: None = None) -> Self:
         """Fit to a ``Sequences`` or a list of lists. Clusters come largest first."""
@@ -111,7 +106,7 @@ class MarkovMixture(Estimator):
         units = Units(sequences, grammar, settings.by)
         problem = LocalProblem(units, settings)
         units.report(depth=1)
-        return self._solving(problem)
+        return self._solving(problem, sequences)
 
     # Parameters
 
@@ -297,32 +292,21 @@ class MarkovMixture(Estimator):
         """
         return sampling.sample(self._fitted, n, length, attributes, random_state, self._threads)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model, which holds no user ids, for ``trailmix.load``."""
-        seed = self.random_state if isinstance(self.random_state, Integral) else None
-        params: dict[str, Any] = self.get_params() | {"init": None, "random_state": seed}
-        settings = Settings.of(params | {"init": self.init})
+    @property
+    def _n_groups(self) -> int:
+        return len(self._fitted.weights)
+
+    def _to_archive(self) -> Archive:
+        params = self._params_to_save()
+        settings = Settings.of(params)
         params |= {"covariates": settings.covariates or None, "forbidden": settings.forbidden}
-        write_archive(path, saving.to_archive(params, self._fitted))
+        return saving.to_archive(params | {"init": None}, self._fitted)
 
     @classmethod
     def _from_archive(cls, archive: Archive) -> Self:
         model = cls(**archive.header["params"])
         model.forbidden = [(a, b) for a, b in model.forbidden or []] or None
-        resolve_threads(model.n_threads)
-        return model._holding(saving.from_archive(archive))
-
-    def _holding(self, fitted: Fitted) -> Self:
-        self._state = fitted
-        return self
-
-    @property
-    def _fitted(self) -> Fitted:
-        return self._require_fit(self._state)
-
-    @property
-    def _threads(self) -> int:
-        return resolve_threads(self.n_threads)
+        return model._set_fit(saving.from_archive(archive))
 
     def _units(self, sequences: Data) -> Units:
         units = self._fitted.units(as_sequences(sequences))
@@ -336,7 +320,7 @@ class MarkovMixture(Estimator):
             raise ValueError(f"{needs_end} needs a model fitted with end_state=True")
         return Flow(self._fitted.chains)
 
-    def _solving(self, problem: Problem) -> Self:
+    def _solving(self, problem: Problem, sequences: Sequences | None = None) -> Self:
         if self.init is None or isinstance(self.init, MarkovMixture):
             start = None if self.init is None else self.init._fitted
         elif len(self.init) == 3:
@@ -344,6 +328,6 @@ class MarkovMixture(Estimator):
             start = Fitted.from_dense(weights, initial, transitions, problem.cells.grammar.states)
         else:
             raise ValueError("init must be (weights, initial, transitions) or a fitted model")
-        self._state = problem.fit(start)
+        self._set_fit(problem.fit(start), sequences)
         self.search_.report()
         return self

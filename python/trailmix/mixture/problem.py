@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from trailmix import _core
-from trailmix.base.estimator import progress_bar
+from trailmix.base.progress import progress_bar
 from trailmix.base.runtime import require_memory
 from trailmix.mixture.cells import END, Floats, Grammar, Indices, Tree, distinct
 from trailmix.mixture.chains import logs_of

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trailmix.base.arguments import generator, one_of, whole_number
-from trailmix.base.estimator import progress_bar
+from trailmix.base.progress import progress_bar
 from trailmix.data.sequences import Sequences, as_sequences
 from trailmix.mixture.cells import Floats, Grammar
 from trailmix.mixture.fitted import Fitted, weighted_sum
@@ -126,7 +126,8 @@ def select_clusters(
             problem = LocalProblem(units, settings)
             events_each = min(events_each, problem.events_per_parameter / sizes[-1])
             for size, fitted in zip(sizes, _ladder(problem, sizes), strict=True):
-                models.append(MarkovMixture(size, order=grammar.order, **params)._holding(fitted))
+                model = MarkovMixture(size, order=grammar.order, **params)
+                models.append(model._set_fit(fitted, sequences))
                 criteria = asdict(fitted.criteria(units, settings.n_threads))
                 rows.append({"n_clusters": size, "order": grammar.order, **criteria})
                 report(len(rows) / len(sizes) / len(orders), f"{size} clusters")

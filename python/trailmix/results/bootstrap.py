@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from trailmix.base.arguments import RandomState, generator, seed_from
-from trailmix.base.estimator import progress_bar
+from trailmix.base.progress import progress_bar
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Sequences
 from trailmix.mixture import MarkovMixture

@@ -34,7 +34,8 @@ class Clusters:
     Args:
         model: A fitted ``MarkovMixture``, or the result of ``select_clusters``.
         sequences: The fitted data, or new data.
-        goals: With an end state, the states for ``reach``. By default, the six main ones.
+        goals: With an end state, the states for ``reach``. By default, those saved with the
+            model, or else the six main ones.
     """
 
     def __init__(
@@ -49,7 +50,9 @@ class Clusters:
         self.resampled: Bootstrap | None = None
         self._members = Members(model, self.sequences)
         self._index = pd.RangeIndex(len(model.weights_), name="cluster")
-        self._goals = [goals] if isinstance(goals, str | int) else goals
+        if goals is not None:
+            self.model._annotate(goals=(goals,) if isinstance(goals, str | int) else tuple(goals))
+        self._goals = self.model._annotations.goals
         for goal in [] if self._goals is None else self._goals:
             if not model._fitted.chains.grammar.end_state:
                 raise ValueError("goals need a model fitted with end_state=True")
@@ -59,7 +62,7 @@ class Clusters:
     # Who they are
 
     @cached_property
-    def _words(self) -> tuple[list[str], list[str]]:
+    def _suggested(self) -> tuple[list[str], list[str]]:
         empty = self._members.state_counts.sum(axis=0) < self._members.one / 10
         return contrast.suggest(
             self.state_shares, self.distinctive_states(6), self.distinctive(1), empty
@@ -67,21 +70,27 @@ class Clusters:
 
     @property
     def names(self) -> list[str]:
-        """Suggested names. Assign a list, or a dict by cluster, to replace them."""
-        return self._words[0]
+        """The model's names, or else suggested ones. Assign a list, or a dict by cluster."""
+        return list(self.model._annotations.names or self._suggested[0])
 
     @names.setter
     def names(self, names: Words) -> None:
-        self._words = (_replaced("names", self.names, names), self.descriptions)
+        self.model._annotate(names=_replaced("names", self.names, names))
 
     @property
     def descriptions(self) -> list[str]:
         """A sentence for each cluster, which can be replaced as names can."""
-        return self._words[1]
+        pairs = zip(self._given_descriptions, self._suggested[1], strict=True)
+        return [suggested if given is None else given for given, suggested in pairs]
 
     @descriptions.setter
     def descriptions(self, sentences: Words) -> None:
-        self._words = (self.names, _replaced("descriptions", self.descriptions, sentences))
+        given = _replaced("descriptions", self._given_descriptions, sentences)
+        self.model._annotate(descriptions=given)
+
+    @property
+    def _given_descriptions(self) -> Sequence[str | None]:
+        return self.model._annotations.descriptions or [None] * len(self._index)
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -330,10 +339,10 @@ def _moves(cells: Cells, row: Any, cluster: Any) -> dict[str, Any]:
     }
 
 
-def _replaced(what: str, old: list[str], new: Words) -> list[str]:
+def _replaced(what: str, old: Sequence[str | None], new: Words) -> tuple[str | None, ...]:
     if isinstance(new, Mapping):
         changes = {whole_number("a cluster", k, 0, len(old) - 1): text for k, text in new.items()}
-        return [str(changes.get(k, text)) for k, text in enumerate(old)]
+        return tuple(str(changes[k]) if k in changes else text for k, text in enumerate(old))
     if isinstance(new, str) or len(new) != len(old):
         raise ValueError(f"{what} must be a list of {len(old)}, or a dict by cluster, not {new!r}")
-    return [*map(str, new)]
+    return tuple(map(str, new))

@@ -1,5 +1,6 @@
 """A fitted DNTM and data, as tables that say what each routine is, when it happens and for whom."""
 
+import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -11,7 +12,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from trailmix.base.arguments import whole_number
-from trailmix.base.runtime import resolve_threads
 from trailmix.data.sequences import GAP, as_sequences
 from trailmix.results.routine_patterns import Patterns, describe
 from trailmix.results.wording import counted
@@ -23,25 +23,30 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 class Routines:
-    """The routines of ``model`` as they show in ``days``, which need not be its training data.
+    """A fitted DNTM and sequences, as tables. Routine k is topic k.
 
-    Routine k is topic k. Ranked tables keep the ``top`` rows of each routine. Shares and counts
-    use the sequences' weights.
+    Shares and counts use the sequences' weights.
+
+    Args:
+        model: A fitted ``DNTM``, or the result of ``select_topics``.
+        days: The fitted data, or new data.
+        top: The rows that a ranked table keeps for each routine.
+
+    Example:
+        >>> routines = tm.Routines(model, days).rename({0: "office day"})
+        >>> routines.model.save("model.npz")  # with the names
     """
 
     def __init__(self, model: DNTM | TopicChoice, days: Data, top: int = 5) -> None:
         model = model.best if isinstance(model, TopicChoice) else model
         if not isinstance(model, DNTM):
             raise TypeError(f"Routines takes a fitted DNTM, not a {type(model).__name__}")
-        self.model = model
+        self.model = copy.copy(model)  # it takes our names, and a later fit must not change it
         self.top = whole_number("top", top, 1)
         self._parameters = model._parameters
-        self._trace = model.trace_
         layout = self._parameters.layout
         self.sequences, self._n_unseen = layout.match(as_sequences(days))
-        self._inferred = infer(
-            self._parameters, self.sequences, resolve_threads(model.n_threads), each_ngram=True
-        )
+        self._inferred = infer(self._parameters, self.sequences, model._threads, each_ngram=True)
         self._counts = self._inferred.counts * self.sequences.weights[:, None]
         if not self._counts.any():
             raise ValueError(f"no sequence holds an n-gram of {layout.ngram} steps to describe")
@@ -50,7 +55,7 @@ class Routines:
         self._cover = self._patterns.cover()
         found = describe(self._cover, self._words)
         texts = [found.get(k, ("unused", "leads in no n-gram here")) for k in range(len(self))]
-        self._names = _numbered([name for name, _ in texts])
+        self._suggested_names = _numbered([name for name, _ in texts])
         self._descriptions = [description for _, description in texts]
 
     def __len__(self) -> int:
@@ -58,7 +63,7 @@ class Routines:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """A suggested name for each routine. Assign a list, or a dict as for ``rename``."""
+        """The model's names, or else suggested ones. Assign a list, or a dict as for ``rename``."""
         return tuple(self._names)
 
     @names.setter
@@ -68,7 +73,11 @@ class Routines:
             names = [changes.get(k, name) for k, name in enumerate(self._names)]
         if isinstance(names, str) or not len(names) == len(set(map(str, names))) == len(self):
             raise ValueError(f"names must be {len(self)} different names, not {names!r}")
-        self._names = [str(name) for name in names]
+        self.model._annotate(names=tuple(map(str, names)))
+
+    @property
+    def _names(self) -> list[str]:
+        return list(self.model._annotations.names or self._suggested_names)
 
     def rename(self, names: Mapping[Any, str]) -> Self:
         """Replace some names, given by routine number or by present name."""
@@ -201,7 +210,7 @@ class Routines:
     @property
     def trace(self) -> pd.DataFrame:
         """The fit's ``log_joint``, and the share of n-grams ``moved``, by sweep."""
-        return pd.DataFrame(self._trace).set_index("sweep")
+        return pd.DataFrame(self.model.trace_).set_index("sweep")
 
     @property
     def facts(self) -> dict[str, int]:

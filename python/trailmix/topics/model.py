@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trailmix.base.archive import Archive, write_archive
+from trailmix.base.archive import Archive
 from trailmix.base.arguments import (
     RandomState,
     generator,
@@ -17,9 +16,9 @@ from trailmix.base.arguments import (
     seed_from,
     whole_number,
 )
-from trailmix.base.estimator import Estimator, progress_bar
+from trailmix.base.estimator import Estimator
 from trailmix.base.files import PathLike
-from trailmix.base.runtime import resolve_threads
+from trailmix.base.progress import progress_bar
 from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.topics import inference
 from trailmix.topics.fitting import Fitted, fit_sequences
@@ -32,29 +31,32 @@ from trailmix.topics.training import Settings
 Data: TypeAlias = Sequences | Iterable[Iterable[Label | None]]
 
 
-class DNTM(Estimator):
+class DNTM(Estimator[Fitted]):
     """Finds routines: topics over n-grams, each label of which depends on the n-gram's first.
 
-    Parameters
-    ----------
-    n_topics : the number of routines.
-    ngram : the steps in an n-gram. With 1, the model is LDA.
-    bands : a label is a state in one of this many equal parts of the sequence. None means 8 for
-        days from ``read_days``, and otherwise 1.
-    stride : the steps between the starts of n-grams.
-    alpha : the prior count of each topic in a sequence; one number, or one for each topic.
-    beta : the prior count of each label; one number, or ``ngram`` of them: for the first label,
-        then by distance.
-    learn_priors : whether ``alpha`` and ``beta`` are only where the search for them starts.
-    normalization : "conditional" gives each first label its own distribution of later labels.
-        "joint" normalises over all pairs, as the paper prints it.
-    n_sweeps : Gibbs sweeps over the n-grams.
-    n_samples : the most samples to average, from the second half of the sweeps.
-    n_threads, random_state : one seed gives one result on any number of threads.
-    progress : whether to show a bar. None shows it for long fits in a terminal or notebook.
-    """
+    Args:
+        n_topics: The number of routines.
+        ngram: The steps in an n-gram. With 1, the model is LDA.
+        bands: A label is a state in one of this many equal parts of the sequence. None means 8
+            for days from ``read_days``, and otherwise 1.
+        stride: The steps between the starts of n-grams.
+        alpha: The prior count of each topic in a sequence; one number, or one for each topic.
+        beta: The prior count of each label; one number, or ``ngram`` of them: for the first
+            label, then by distance.
+        learn_priors: Whether ``alpha`` and ``beta`` are only where the search for them starts.
+        normalization: ``"conditional"`` gives each first label its own distribution of later
+            labels. ``"joint"`` normalises over all pairs, as the paper prints it.
+        n_sweeps: Gibbs sweeps over the n-grams.
+        n_samples: The most samples to average, from the second half of the sweeps.
+        n_threads: By default, all that OpenMP offers. Results do not depend on it.
+        random_state: A seed or a numpy Generator.
+        progress: Show a bar. By default, only for long fits on a terminal or in a notebook.
 
-    _fitted: Fitted | None = None
+    Example:
+        >>> days = tm.read_days("log.csv", user="user", time="time", state="place")
+        >>> model = tm.DNTM(8, random_state=0).fit(days)
+        >>> model.transform(model.read("next_month.csv"))
+    """
 
     def __init__(
         self,
@@ -99,43 +101,43 @@ class DNTM(Estimator):
             bool(one_of("learn_priors", self.learn_priors, (True, False))),
             whole_number("n_sweeps", self.n_sweeps, 1),
             whole_number("n_samples", self.n_samples, 1),
-            resolve_threads(self.n_threads),
+            self._threads,
             seed_from(self.random_state),
         )
         with progress_bar("Finding routines", self.progress) as report:
-            self._fitted = fit_sequences(layout, sequences, settings, report)
+            fitted = fit_sequences(layout, sequences, settings, report)
         _report_short(sequences, layout)
-        return self
+        return self._set_fit(fitted, sequences)
 
     @property
     def _parameters(self) -> Parameters:
         """The fitted counts and priors, as a value apart from the estimator."""
-        return self._require_fit(self._fitted).parameters
+        return self._fitted.parameters
 
     @property
     def doc_topic_(self) -> Floats:
         """Equation 17: each training sequence's topic mix, (sequences, n_topics)."""
-        return self._require_fit(self._fitted).doc_topic
+        return self._fitted.doc_topic
 
     @property
     def users_(self) -> NDArray[Any] | None:
         """The user of each row of ``doc_topic_``."""
-        return self._require_fit(self._fitted).users
+        return self._fitted.users
 
     @property
     def trace_(self) -> NDArray[Any]:
         """Records of ``sweep``, ``log_joint`` and the share of n-grams ``moved`` in a sweep."""
-        return self._require_fit(self._fitted).trace
+        return self._fitted.trace
 
     @property
     def n_ngrams_(self) -> int:
         """The n-grams in training; a sweep draws each once."""
-        return self._require_fit(self._fitted).n_ngrams
+        return self._fitted.n_ngrams
 
     @property
     def n_short_(self) -> int:
         """Training sequences shorter than ``ngram``. Their topic mix is the prior."""
-        return self._require_fit(self._fitted).n_short
+        return self._fitted.n_short
 
     @property
     def alpha_(self) -> Floats:
@@ -178,7 +180,7 @@ class DNTM(Estimator):
         model, matched = self._parameters, self._match(sequences)
         n_sweeps = whole_number("n_sweeps", n_sweeps, 1, 100_000)
         _report_short(matched, model.layout)
-        counts = inference.infer(model, matched, resolve_threads(self.n_threads), n_sweeps).counts
+        counts = inference.infer(model, matched, self._threads, n_sweeps).counts
         return model.topic_mix(counts)
 
     def fit_transform(self, sequences: Data, y: None = None) -> Floats:
@@ -215,18 +217,24 @@ class DNTM(Estimator):
         return draw_sequences(model, whole_number("n", n, 1), length, generator(random_state))
 
     def save(self, path: PathLike, include_users: bool = False) -> None:
-        """Write a file for ``trailmix.load``. It holds no user ids unless asked."""
-        arguments = self.get_params()
-        if not isinstance(self.random_state, Integral):
-            arguments["random_state"] = None
-        write_archive(path, to_archive(self._require_fit(self._fitted), arguments, include_users))
+        """Write the model for ``trailmix.load``. A failure leaves any old file whole.
+
+        Args:
+            path: The file to write, usually ending in ``.npz``.
+            include_users: Also save ``users_``, the user of each training sequence.
+        """
+        self._write(path, self._to_archive(include_users))
+
+    @property
+    def _n_groups(self) -> int:
+        return self._parameters.n_topics
+
+    def _to_archive(self, include_users: bool = False) -> Archive:
+        return to_archive(self._fitted, self._params_to_save(), include_users)
 
     @classmethod
     def _from_archive(cls, archive: Archive) -> Self:
-        model = cls(**archive.header["arguments"])
-        model.n_threads = None  # that was for the machine that fitted it
-        model._fitted = from_archive(archive)
-        return model
+        return cls(**archive.header["arguments"])._set_fit(from_archive(archive))
 
     def _match(self, sequences: Data) -> Sequences:
         matched, n_unseen = self._parameters.layout.match(as_sequences(sequences))
@@ -240,7 +248,7 @@ class DNTM(Estimator):
     def _log_probabilities(self, matched: Sequences, block: int | None) -> Floats:
         model = self._parameters
         block = whole_number("block", model.layout.ngram if block is None else block, 1, MAX_STEPS)
-        return inference.log_probabilities(model, matched, block, resolve_threads(self.n_threads))
+        return inference.log_probabilities(model, matched, block, self._threads)
 
 
 def _priors(name: str, given: ArrayLike, size: int, each: str) -> Floats:
