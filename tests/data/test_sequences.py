@@ -165,3 +165,10 @@ def test_a_frame_reads_back():
     assert list(frame) == ["sequence", "user", "step", "state", "weight", "step_"]
     again = tm.read_events(frame, session="sequence", time="step", state="state", weights="weight")
     assert (list(again), again.weights.tolist()) == (rows, [2, 1])
+
+
+def test_groups_are_users_where_there_are_several():
+    rows = [["a"], ["b"], ["a"]]
+    assert tm.Sequences(rows, users=["v", "u", "v"]).groups().tolist() == [1, 0, 1]
+    assert tm.Sequences(rows, users=["u"] * 3).groups().tolist() == [0, 1, 2]
+    assert tm.Sequences(rows).groups().tolist() == [0, 1, 2]

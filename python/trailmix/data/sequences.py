@@ -12,6 +12,7 @@ from trailmix.data import checks
 from trailmix.data.labels import GAP as GAP
 from trailmix.data.labels import Label as Label
 from trailmix.data.labels import code_table, encode, label_array
+from trailmix.data.recipe import Recipe
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +36,7 @@ class Sequences:
     Labels are strings or integers. None, NaN and "" are gaps, which no transition crosses.
     ``states`` fixes the alphabet and its order. ``users``, ``weights`` and each column of
     ``attributes`` have one value a sequence. ``left_out`` counts what a reader or a filter
-    dropped, by reason. The arrays are read-only; methods return new objects.
+    dropped, by reason, and ``recipe`` says how a reader made them. The arrays are read-only; methods return new objects.
     """
 
     codes: NDArray[np.int32]
@@ -46,6 +47,7 @@ class Sequences:
     attributes: dict[str, NDArray[Any]]
     clock: DayClock | None
     left_out: dict[str, int]
+    recipe: Recipe | None = None
     _user_index: tuple[NDArray[Any], NDArray[np.int64]] | None
 
     def __init__(
@@ -212,6 +214,18 @@ class Sequences:
             self._user_index = checks.read_only(users), checks.read_only(positions)
         return self._user_index
 
+    def groups(self) -> NDArray[np.int64]:
+        """Each sequence's independent unit, numbered from 0, for splitting and resampling.
+
+        One user's sequences resemble each other, so the unit is the user where there are several
+        users. Otherwise it is the sequence itself.
+        """
+        if self.users is not None:
+            users, positions = self.user_index()
+            if len(users) > 1:
+                return positions
+        return np.arange(len(self))
+
     def codes_for(self, states: Sequence[Label]) -> tuple[NDArray[np.int32], int]:
         """The codes in another alphabet, matched by label, and how many events it lacks.
 
@@ -279,8 +293,7 @@ class Sequences:
         """A training and a test set. ``test_size`` is a share of the users, where there are any."""
         if real_number("test_size", test_size, 0, 1) in (0, 1):
             raise ValueError(f"test_size must be a share between 0 and 1, not {test_size!r}")
-        unit = np.arange(len(self)) if self.users is None else self.user_index()[1]
-        count = int(unit.max(initial=-1)) + 1
+        count = len(self) if self.users is None else len(self.user_index()[0])
         if count < 2:
             units = "sequences" if self.users is None else "users"
             raise ValueError(
@@ -288,7 +301,7 @@ class Sequences:
                 "slice them, as in sequences[:20] and sequences[20:]"
             )
         n_test = min(max(round(test_size * count), 1), count - 1)
-        in_test = (generator(random_state).permutation(count) < n_test)[unit]
+        in_test = (generator(random_state).permutation(count) < n_test)[self.groups()]
         return self[~in_test], self[in_test]
 
 

@@ -91,6 +91,17 @@ def find_zone(tz: object) -> tzinfo:
         raise ValueError(f"tz must be a time zone such as 'Europe/London', not {tz!r}") from None
 
 
+def zone_name(zone: tzinfo) -> str | None:
+    """The text from which ``find_zone`` makes the same zone, if there is any."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)  # of zoneinfo, or of pytz
+    if name:
+        return str(name)
+    fixed_offset = zone.utcoffset(None)
+    if fixed_offset is None or fixed_offset % timedelta(minutes=1):
+        return None
+    return timezone(fixed_offset).tzname(None)  # "UTC", or such as "UTC+05:30"
+
+
 class _Same:
     """Lets a zone be a cache's key even if, like dateutil's, it has no hash."""
 

@@ -9,6 +9,14 @@ Column: TypeAlias = str | int
 _SHOWN = 40
 
 
+class MissingColumnError(ValueError):
+    """A source lacks a column that was asked for."""
+
+    def __init__(self, message: str, column: Column | None = None) -> None:
+        super().__init__(message)
+        self.column = column
+
+
 def as_columns(argument: str, value: Any) -> list[Column]:
     """None, a column or several as a list."""
     if value is None:
@@ -51,8 +59,9 @@ def positions(wanted: Sequence[Column], header: Sequence[object], source: object
             matches = [int(column)]
         if not matches:
             hint = f"; a number is a position, and '{column}' a name" * isinstance(column, int)
-            raise ValueError(
-                f"{source} has no column {column!r}; its columns are {listing(header)}{hint}"
+            raise MissingColumnError(
+                f"{source} has no column {column!r}; its columns are {listing(header)}{hint}",
+                column,
             )
         if len(matches) > 1:
             raise ValueError(

@@ -13,8 +13,10 @@ from trailmix.io import clock
 from trailmix.io.attributes import describe, first_values
 from trailmix.io.clock import DAY, MINUTE, Duration, Moment, Zone
 from trailmix.io.columns import Column, as_columns
+from trailmix.io.findings import note_options
 from trailmix.io.intervals import local_stretches
 from trailmix.io.log import Query, Where, read_log
+from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
 from trailmix.io.spool import Rows
 from trailmix.io.states import StateMap, StateRules, state_columns
@@ -25,6 +27,7 @@ MAX_SLOTS = 1_000_000_000
 HOLD = "2h"
 
 
+@recorded
 def read_days(
     source: Source,
     *,
@@ -64,11 +67,12 @@ def read_days(
 
     The other arguments are those of ``read_events``.
     """
-    if (time is None and state is None) or _holds_stays(source):
+    if (time is None and state is None) or holds_stays(source):
         user = "user" if user is None else user
         time = "start" if time is None else time
         end = "end" if end is None else end
         state = "place" if state is None else state
+        note_options(user=user, time=time, end=end, state=state)
     slot_length, held = clock.duration("slot", slot), clock.duration("hold", hold)
     if not slot_length or DAY % slot_length:
         raise ValueError(f"slot must divide 24 hours, as '30min' does, not {slot!r}")
@@ -117,7 +121,8 @@ def read_days(
     )
 
 
-def _holds_stays(source: Source) -> bool:
+def holds_stays(source: Source) -> bool:
+    """Whether this is a table such as ``find_places`` and ``name_places`` return."""
     names = {name for name in getattr(source, "columns", ()) if isinstance(name, str)}
     return names >= {"user", "start", "end", "place", "place_id"}
 

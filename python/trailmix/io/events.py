@@ -17,6 +17,7 @@ from trailmix.io.attributes import describe, first_values
 from trailmix.io.clock import DAY, Duration, Moment, Times, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.log import Log, Query, Where, ranked, read_log
+from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
 from trailmix.io.spool import NO_TIMES, Rows, take
 from trailmix.io.states import StateMap, StateRules, collapse, state_columns
@@ -28,6 +29,7 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 PERIODS = ("day", "week", "month")
 
 
+@recorded
 def read_events(
     source: Source,
     *,

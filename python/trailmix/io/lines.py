@@ -12,6 +12,7 @@ from trailmix.data.labels import GAP, code_table
 from trailmix.data.sequences import Sequences
 from trailmix.io import text
 from trailmix.io.log import NoEventsError
+from trailmix.io.recording import recorded
 from trailmix.io.states import StateMap, StateRules, collapse, tally
 from trailmix.io.table import Source
 
@@ -21,6 +22,7 @@ _TITLE_LINES = 10
 _HEAD = 1 << 14
 
 
+@recorded
 def read_lines(
     path: Source,
     *,

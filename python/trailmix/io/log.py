@@ -14,6 +14,7 @@ from trailmix.base.runtime import resolve_threads
 from trailmix.data.labels import GAP, Codes, code_table, in_order, is_missing, label_array
 from trailmix.io import clock, text
 from trailmix.io.columns import Column, as_columns, listing
+from trailmix.io.findings import note_options
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.spool import NO_TIMES, Rows, Spool, joined, take
 from trailmix.io.states import Channels, StateRules, cell_label, refuse_ids, tally
@@ -264,6 +265,7 @@ def read_log(source: Source, query: Query) -> Log:
         unnamed = query.user is None and query.session is None and len(source) > 1
         if unnamed or (isinstance(query.user, str) and query.user == FILE_NAME):
             file_users, query = text.file_labels(source), replace(query, user=None)
+            note_options(user=FILE_NAME)
     times = [column for columns in query.times.columns.values() for column in columns]
     numbers = [c for name, (given, _) in query.numbers.items() for c in as_columns(name, given)]
     return read_table(

@@ -15,6 +15,7 @@ from trailmix.io.columns import Column
 from trailmix.io.days import HOLD
 from trailmix.io.intervals import spans
 from trailmix.io.log import Log, NoEventsError, Query, Where, ranked, read_log
+from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
 from trailmix.io.spool import Rows, take
 from trailmix.io.states import OTHER
@@ -30,6 +31,7 @@ _WORKDAYS = 5
 _FAR_FROM_GREENWICH = 30  # degrees, or two hours of the sun
 
 
+@recorded
 def find_places(
     source: Source,
     *,
@@ -126,6 +128,7 @@ def find_places(
     )
 
 
+@recorded
 def name_places(
     source: Source,
     *,

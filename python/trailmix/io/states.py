@@ -1,9 +1,11 @@
 """From the labels in a file to the alphabet of a model: channels, maps, rare states, repeats."""
 
 import json
+import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +15,8 @@ from trailmix import _core
 from trailmix.base.arguments import whole_number
 from trailmix.base.runtime import LimitError
 from trailmix.data.labels import GAP, Codes, Label, as_label, code_table, in_order, is_missing
-from trailmix.io.columns import Column, as_columns, composed
+from trailmix.io.columns import Column, as_columns, composed, listing
+from trailmix.io.findings import note, note_options, recall
 
 StateMap: TypeAlias = Mapping[Any, Label | None] | Callable[[Any], Label | None]
 Counts: TypeAlias = NDArray[np.int64]
@@ -121,49 +124,96 @@ class StateRules:
     def merges(self) -> bool:
         return self.state_map is not None or self.min_state_count > 1
 
-    def _mapped(self, values: Sequence[Any]) -> list[Label | None]:
-        labels = [cell_label(value) for value in values]
-        if self.state_map is None:
-            return labels
-        new: dict[Any, Any]
-        if callable(self.state_map):
-            new = {
-                label: self.state_map(label) for label in dict.fromkeys(labels) if label is not None
-            }
-        else:  # "7" and 7 answer to each other's keys
-            by_text = {str(cell_label(k)): v for k, v in self.state_map.items()}
-            new = {x: by_text.get(str(x), x) for x in labels if x is not None}
-            new.update(self.state_map.items())
-        return [as_label(new.get(label, label), "the results of state_map") for label in labels]
-
     def alphabet(
         self, found: Sequence[tuple[Any, ...]], counts: Counts, left_out: Counter[str]
     ) -> tuple[Codes, list[Label]]:
         """A table from the codes of ``found`` (a value a channel) to those of the states."""
         used = np.flatnonzero(counts)
         events = counts[used].tolist()
-        channels = [
-            self._mapped(c) for c in zip(*(found[code] for code in used.tolist()), strict=True)
-        ]
-        labels = channels[0] if channels else []
-        if len(channels) > 1:
-            integers = {
-                str(v) for c in channels if str in map(type, c) for v in c if type(v) is int
-            }
-            labels = [_joined(parts, integers) for parts in zip(*channels, strict=True)]
+        cells_by_channel = zip(*(found[code] for code in used.tolist()), strict=True)
+        channels = [[cell_label(cell) for cell in cells] for cells in cells_by_channel]
+        if self.state_map is not None:
+            new_name = self._new_names(dict.fromkeys(chain.from_iterable(channels)))
+            channels = [[new_name[label] for label in channel] for channel in channels]
+        labels = _combined(channels)
+        earlier_states = recall("states")
+        if earlier_states is not None:
+            labels = _spelt_as(earlier_states, labels)
+
         totals: Counter[Label | None] = Counter()
         for label, count in zip(labels, events, strict=True):
             totals[label] += count
-        if (unnamed := totals.pop(None, 0)) and self.state_map is not None:
+        unnamed = totals.pop(None, 0)
+        if unnamed and self.state_map is not None:
             left_out["events that have no state after mapping (now gaps)"] += unnamed
-        if rare := {label for label, n in totals.items() if n < self.min_state_count}:
+        rare = self._rare(totals, earlier_states)
+        if rare:
             left_out[RARE] += len(rare)
             labels = [OTHER if label in rare else label for label in labels]
+
         states = in_order({label for label in labels if label is not None})
         refuse_ids(len(states), sum(events))
+        note("states", states)
         table = np.full(len(found) + 1, GAP, np.int32)
         table[used] = code_table(labels, states)[:-1]
         return table, states
+
+    def _new_names(self, labels: Iterable[Label | None]) -> dict[Label | None, Label | None]:
+        """What ``state_map`` makes of each label. A gap stays a gap."""
+        assert self.state_map is not None
+        present = [label for label in labels if label is not None]
+        new: dict[Any, Any]
+        if callable(self.state_map):
+            new = {label: self.state_map(label) for label in present}
+            note_options(state_map=new)
+            note("state_map_was_function", True)
+        else:
+            given = dict(self.state_map.items())
+            note_options(state_map=given)
+            by_text = {str(cell_label(old)): name for old, name in given.items()}  # "7" finds 7
+            new = {label: by_text.get(str(label), label) for label in present} | given
+            if recall("state_map_was_function"):
+                _warn_of_unmapped([label for label in present if str(label) not in by_text])
+        return {
+            label: as_label(new.get(label), "the results of state_map")
+            for label in [*present, None]
+        }
+
+    def _rare(
+        self, totals: Mapping[Label | None, int], earlier_states: list[Label] | None
+    ) -> set[Label | None]:
+        """For a recipe's new data, rare states are those that its first data did not keep."""
+        if earlier_states is None:
+            return {label for label, count in totals.items() if count < self.min_state_count}
+        if self.min_state_count > 1 and OTHER in earlier_states:
+            return set(totals) - set(earlier_states)
+        return set()
+
+
+def _combined(channels: list[list[Label | None]]) -> list[Label | None]:
+    """One label for each combination of the channels' labels."""
+    if len(channels) <= 1:
+        return channels[0] if channels else []
+    with_text = [channel for channel in channels if str in map(type, channel)]
+    integers = {str(label) for label in chain.from_iterable(with_text) if type(label) is int}
+    return [_joined(parts, integers) for parts in zip(*channels, strict=True)]
+
+
+def _spelt_as(states: list[Label], labels: list[Label | None]) -> list[Label | None]:
+    """Match labels to states by their text: a frame's state 7 is "7" or "7.0" in a CSV file."""
+    state_of: dict[Label | None, Label] = {f"{s}.0": s for s in states if isinstance(s, int)}
+    state_of |= {str(state): state for state in states}
+    exact = {*states, None}
+    return [label if label in exact else state_of.get(str(label), label) for label in labels]
+
+
+def _warn_of_unmapped(labels: Sequence[Label]) -> None:
+    if labels:
+        warnings.warn(
+            f"the state_map function of the model's data never saw {listing(labels)}, so they "
+            "are not renamed; to rename them, pass the function again as state_map=",
+            stacklevel=2,
+        )
 
 
 def collapse(

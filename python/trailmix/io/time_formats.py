@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from trailmix.io.columns import quoted
+from trailmix.io.findings import note, recall
 from trailmix.io.table import Table
 
 MISSING = -(2**63)
@@ -202,12 +203,19 @@ def _parsed(text: str, form: str) -> str:
     return f"coalesce({', '.join(f'epoch_us(try_strptime({c}, [{f}]))' for c, f in tries)})"
 
 
+def _date_order(form: str) -> str:
+    """Such as "dmy", for a format that has the day, then the month, then the year."""
+    return "".join(re.findall("%([dmyY])", form)).lower()
+
+
 def _from_text(
     table: Table, text: str, all_texts: list[str], first: str, forms: list[str]
 ) -> TimeColumn:
     if not forms:
         sql = or_unreadable("NULL::BIGINT", text)
         return TimeColumn(sql, text, "a time in a format that trailmix knows")
+    could_be_ambiguous = len(forms) > 1
+    forms = [form for form in forms if _date_order(form) == recall("date_order")] or forms
     for cell in dict.fromkeys([text, *all_texts]):
         while len(forms) > 1:  # each cell that fits only some of the formats rules the others out
             fits = [f"({_parsed(cell, form)} IS NOT NULL)::INT" for form in forms]
@@ -221,6 +229,8 @@ def _from_text(
             f"in more than one order; pass time_format={' or '.join(map(repr, forms))}"
         )
     [form] = forms
+    if could_be_ambiguous:
+        note("date_order", _date_order(form))
     zone = re.search(r"\s*((UTC|GMT)?%z|%Z|Z|UTC|GMT)", form)
     written = None
     if zone:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from trailmix.io import clock
 from trailmix.io.clock import Moment, Times, Zone, ZoneTable
 from trailmix.io.columns import Column, as_columns
+from trailmix.io.findings import note_options
 from trailmix.io.spool import Rows
 from trailmix.io.table import Table
 from trailmix.io.time_formats import MISSING, time_columns
@@ -78,6 +79,7 @@ class Timing:
         self.zone: tzinfo | None = None
         if tz is not None and options.offset is None:
             self.zone = clock.find_zone(tz)
+            note_options(tz=tz)
         self.since = clock.moment("since", options.since, options.day_start)
         self.before = clock.moment("before", options.before, options.day_start)
         self.hold = options.hold

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from trailmix.data.sequences import Sequences
 from trailmix.io.clock import Zone
 from trailmix.io.events import read_events
+from trailmix.io.recording import recorded
 from trailmix.io.table import Source
 
 # The categories in the order of the paper, each with its other spellings.
@@ -25,6 +26,7 @@ _CATEGORY_OF = {
 }
 
 
+@recorded
 def read_weeplaces(
     path: Source,
     *,

@@ -12,6 +12,7 @@ from trailmix.data.sequences import Sequences
 from trailmix.io.attributes import describe
 from trailmix.io.columns import Column, as_columns, listing, positions
 from trailmix.io.log import NoEventsError, keep, ranked
+from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.states import Channels, StateMap, StateRules, cell_label, collapse, tally
 from trailmix.io.table import BATCH_ROWS, Source, Table, read_table
@@ -20,6 +21,7 @@ Steps: TypeAlias = Sequence[Column] | slice
 Coded: TypeAlias = tuple[Codes, list[Any]]
 
 
+@recorded
 def read_wide(
     source: Source,
     columns: Steps | Sequence[Steps],
