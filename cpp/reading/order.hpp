@@ -19,7 +19,7 @@ struct Order {
 // Orders rows by group, then by time unless `times` is empty, then by position.
 Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Time> times);
 
-// Orders ASCII labels: those made of digits by length and value, then the others alphabetically.
+// Orders UTF-8 labels: those made of digits by length and value, then the others alphabetically.
 std::vector<Index> order_labels(std::span<const std::string_view> labels);
 
 // Keeps sums and differences of times from overflowing. The bound is some 70,000 years.

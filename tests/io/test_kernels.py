@@ -29,9 +29,10 @@ def test_order_rows(pairs):
     assert np.diff(offsets).tolist() == np.bincount(groups, minlength=4).tolist()
 
 
-@given(st.lists(st.text("01a9 Z", min_size=1), unique=True))
+@given(st.lists(st.lists(st.sampled_from("01a9 Zé\udc80😀"), min_size=1).map("".join), unique=True))
 def test_order_labels(labels):
-    assert [labels[i] for i in _core.order_labels(labels)] == in_order(labels)
+    expected = sorted(labels, key=lambda text: (len(text) if text.isdigit() else np.inf, text))
+    assert in_order([*labels, 10, 9]) == [9, 10, *expected]
 
 
 @given(PAIRS)

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from trailmix import _core
+
 Label: TypeAlias = str | int
 Codes: TypeAlias = NDArray[np.int32]
 GAP = -1
@@ -36,10 +38,11 @@ def as_label(value: object, what: str) -> Label | None:
 def in_order(labels: Iterable[Label]) -> list[Label]:
     """Integers, then strings of digits by their value, then other strings alphabetically."""
     labels = list(labels)
-    texts = sorted(label for label in labels if isinstance(label, str))
-    digits = sorted(filter(str.isdigit, texts), key=len)
+    texts = [label for label in labels if isinstance(label, str)]
+    # A file's name may hold lone surrogates, which strict UTF-8 refuses.
+    order = _core.order_labels([text.encode("utf-8", "surrogatepass") for text in texts])
     integers = sorted(label for label in labels if not isinstance(label, str))
-    return [*integers, *digits, *(text for text in texts if not text.isdigit())]
+    return [*integers, *(texts[i] for i in order.tolist())]
 
 
 def code_table(labels: Iterable[Label | None], alphabet: Sequence[Label]) -> Codes:

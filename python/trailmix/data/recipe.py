@@ -117,7 +117,8 @@ def _checked_step(data: object) -> Step:
     match data:
         case {"reader": str(reader), "options": dict(options), "findings": dict(findings)}:
             findings = _decoded_by_name(findings)
-            checked_states(findings.get("states", []))
+            for name in ("states", "spellings"):
+                checked_states(findings.get(name, []))
             return Step.of(reader, _decoded_by_name(options), findings)
     raise ValueError("a step must have a reader, options and findings")
 

@@ -2,24 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from trailmix.base.arguments import RandomState, generator, one_of, real_number, whole_number
-from trailmix.data import checks
+from trailmix.data import checks, display
 from trailmix.data.labels import GAP as GAP
 from trailmix.data.labels import Label as Label
 from trailmix.data.labels import code_table, encode, label_array
 from trailmix.data.recipe import Recipe
+from trailmix.data.times import Datetimes, Locality, checked_times, flattened_times
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Attributes: TypeAlias = "Mapping[str, ArrayLike] | pd.DataFrame"
 Selection: TypeAlias = "slice | Sequence[int] | NDArray[Any] | pd.Series[Any]"
-_STATES_SHOWN = 8
+_CACHED = ("times", "local_times")
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,21 @@ class DayClock:
 class Sequences:
     """Sequences of labels, held as integer codes into ``states``; a gap has code -1.
 
-    Labels are strings or integers. None, NaN and "" are gaps, which no transition crosses.
-    ``states`` fixes the alphabet and its order. ``users``, ``weights`` and each column of
-    ``attributes`` have one value a sequence. ``left_out`` counts what a reader or a filter
-    dropped, by reason, and ``recipe`` says how a reader made them. The arrays are read-only; methods return new objects.
+    The arrays are read-only, and methods return new objects. ``left_out`` counts what a reader or
+    a filter dropped, by reason. ``recipe`` says how a reader made the sequences, if one did.
+
+    Args:
+        sequences: Lists of labels, which are strings or integers. None, NaN and "" are gaps,
+            which no transition crosses.
+        states: Fixes the alphabet and its order.
+        users, weights: One value a sequence.
+        attributes: Columns with one value a sequence, as a dict or a data frame.
+        times: Lists of datetimes or ISO text, with one for each label, in order of time.
+
+    Example:
+        >>> seqs = Sequences([["home", "work"], ["home"]], users=["ann", "bob"])
+        >>> seqs.codes.tolist(), seqs.offsets.tolist()
+        ([0, 1, 0], [0, 2, 3])
     """
 
     codes: NDArray[np.int32]
@@ -47,7 +60,10 @@ class Sequences:
     attributes: dict[str, NDArray[Any]]
     clock: DayClock | None
     left_out: dict[str, int]
-    recipe: Recipe | None = None
+    recipe: Recipe | None
+    # Optional arrays beside ``codes``: "times", and "utc_offsets" in minutes.
+    _event_columns: dict[str, NDArray[Any]]
+    _locality: Locality
     _user_index: tuple[NDArray[Any], NDArray[np.int64]] | None
 
     def __init__(
@@ -57,18 +73,23 @@ class Sequences:
         users: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         attributes: "Attributes | None" = None,
+        *,
+        times: Iterable[Iterable[Any]] | None = None,
     ) -> None:
         labels, offsets = checks.flattened(sequences)
         codes, found = encode(labels, "labels")
         if states is not None:
             states = checks.checked_states(states)
             table = code_table(found, states)
-            if (unknown := np.flatnonzero(table[:-1] == GAP)).size:
+            unknown = np.flatnonzero(table[:-1] == GAP)
+            if unknown.size:
                 raise ValueError(
                     f"the label {found[unknown[0]]!r} is not in states; add it, or leave states out"
                 )
             codes, found = table[codes], states
-        self.__setstate__(vars(self.from_codes(codes, offsets, found, users, weights, attributes)))
+        flat_times = None if times is None else flattened_times(times, offsets)
+        made = self.from_codes(codes, offsets, found, users, weights, attributes, times=flat_times)
+        self.__setstate__(vars(made))
 
     @classmethod
     def from_codes(
@@ -80,14 +101,27 @@ class Sequences:
         weights: ArrayLike | None = None,
         attributes: "Attributes | None" = None,
         *,
+        times: ArrayLike | None = None,
         clock: DayClock | None = None,
         left_out: Mapping[str, int] | None = None,
     ) -> Self:
-        """Sequence i is ``codes[offsets[i]:offsets[i + 1]]``. The arrays are copied."""
+        """Make sequences from flat arrays, which are copied.
+
+        Args:
+            codes: Positions in ``states``, or -1 for a gap, of all sequences end to end.
+            offsets: Sequence i is ``codes[offsets[i]:offsets[i + 1]]``.
+            times: One for each of ``codes``.
+            clock: For sequences that are days of time slots.
+
+        The other arguments are those of ``Sequences``.
+        """
         states = checks.checked_states(states)
         codes = checks.checked_codes(codes, len(states))
         offsets = checks.checked_offsets(offsets, len(codes))
         count = len(offsets) - 1
+        event_columns, locality = {}, Locality()
+        if times is not None:
+            event_columns["times"], locality = checked_times(times, codes, offsets)
         return cls.__new__(cls)._with(
             codes=codes,
             offsets=offsets,
@@ -97,16 +131,22 @@ class Sequences:
             attributes={} if attributes is None else checks.checked_attributes(attributes, count),
             clock=clock,
             left_out={reason: int(n) for reason, n in (left_out or {}).items() if n},
+            recipe=None,
+            _event_columns=event_columns,
+            _locality=locality,
         )
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         for name, value in fields.items():
             setattr(self, name, checks.read_only(value) if isinstance(value, np.ndarray) else value)
         self._user_index = None
+        for name in _CACHED:
+            vars(self).pop(name, None)
         self.states = list(self.states)
         self.attributes = {name: checks.read_only(v) for name, v in self.attributes.items()}
 
     def _with(self, **changes: Any) -> Self:
+        """A copy with some fields replaced, unchecked. It shares the other arrays."""
         other = object.__new__(type(self))
         other.__setstate__(vars(self) | changes)
         return other
@@ -139,6 +179,7 @@ class Sequences:
         return self._take(np.arange(len(self))[picks if picks.size else []])
 
     def _take(self, rows: NDArray[np.int64]) -> Self:
+        """The sequences at these positions. Every slice, filter and split comes through here."""
         all_lengths = self.lengths
         lengths = all_lengths[rows]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
@@ -147,48 +188,55 @@ class Sequences:
             chosen[rows] = True
             events = np.repeat(chosen, all_lengths)
         else:
-            events = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+            distance_moved = self.offsets[rows] - offsets[:-1]
+            events = np.repeat(distance_moved, lengths) + np.arange(offsets[-1])
         return self._with(
-            codes=self.codes[events],
-            offsets=offsets,
-            users=None if self.users is None else self.users[rows],
-            weights=self.weights[rows],
-            attributes={name: values[rows] for name, values in self.attributes.items()},
-            left_out={},
+            offsets=offsets, left_out={}, **self._of_events(events), **self._of_sequences(rows)
         )
+
+    def _of_events(self, which: NDArray[Any]) -> dict[str, Any]:
+        """Every field that has one value an event, cut down to some of the events."""
+        columns = {name: values[which] for name, values in self._event_columns.items()}
+        return {"codes": self.codes[which], "_event_columns": columns}
+
+    def _of_sequences(self, which: NDArray[Any]) -> dict[str, Any]:
+        """Every field that has one value a sequence, cut down to some of the sequences."""
+        return {
+            "users": None if self.users is None else self.users[which],
+            "weights": self.weights[which],
+            "attributes": {name: values[which] for name, values in self.attributes.items()},
+        }
 
     def _without(self, dropped: Mapping[str, NDArray[np.bool_]]) -> Self:
         """Drop sequences, and count each under the first reason that applies to it."""
         keep, left_out = np.ones(len(self), bool), dict(self.left_out)
         for reason, mask in dropped.items():
-            if count := int(np.count_nonzero(mask & keep)):
+            count = int(np.count_nonzero(mask & keep))
+            if count:
                 left_out[reason] = left_out.get(reason, 0) + count
                 keep &= ~mask
         return self[keep]._with(left_out=left_out)
 
     def __repr__(self) -> str:
-        gaps = int(np.count_nonzero(self.codes == GAP))
-        sizes = {"sequence": len(self), "event": len(self.codes) - gaps, "state": len(self.states)}
-        if gaps:
-            sizes["gap"] = gaps
-        if self.users is not None:
-            sizes["user"] = len(set(self.users.tolist()))
-        counts = (f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in sizes.items())
-        shown = ", ".join(f"{state!r:.40}" for state in self.states[:_STATES_SHOWN])
-        more = ", ..." if len(self.states) > _STATES_SHOWN else ""
-        lines = [f"Sequences: {', '.join(counts)}", f"states: {shown}{more}"]
-        if self.clock:
-            hour, minute = divmod(round(self.clock.start), 60)
-            lines.append(f"days from {hour:02}:{minute:02}, in slots of {self.clock.slot:g} min")
-        elif len(self):
-            low, middle, high = np.percentile(self.lengths, [0, 50, 100])
-            lines.append(f"lengths: {low:,.0f} to {high:,.0f}, median {middle:,.0f}")
-        if (self.weights != 1).any():
-            lines.append(f"weights: {self.weights.sum():,.1f} in all")
-        if self.attributes:
-            lines.append(f"attributes: {', '.join(self.attributes)}")
-        lines += [f"left out: {count:,} {reason}" for reason, count in self.left_out.items()]
-        return "\n  ".join(lines)
+        return display.summary(self)
+
+    @cached_property
+    def times(self) -> Datetimes | None:
+        """When each of ``codes`` happened, or None. Differences are true durations.
+
+        They are in UTC if the data has a zone or offsets, and otherwise the clock as written.
+        """
+        stored = self._event_columns.get("times")
+        return None if stored is None else checks.read_only(self._locality.instants(stored))
+
+    @cached_property
+    def local_times(self) -> Datetimes | None:
+        """What the local clock showed at each of ``times``, or None."""
+        stored = self._event_columns.get("times")
+        if stored is None:
+            return None
+        utc_offsets = self._event_columns.get("utc_offsets")
+        return checks.read_only(self._locality.local(stored, utc_offsets))
 
     @property
     def lengths(self) -> NDArray[np.int64]:
@@ -237,29 +285,28 @@ class Sequences:
         return codes, int(np.count_nonzero(codes == GAP) - np.count_nonzero(self.codes == GAP))
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row a step: sequence, user, step, state (missing at a gap), weight, attributes.
+        """The sequences as a table with one row a step.
 
-        ``user`` and ``weight`` appear where there are any. An attribute that has the name of one
-        of these columns gets an underscore after it.
+        Returns:
+            The columns sequence, user, step, state (missing at a gap), time, local_time and
+            weight, and then the attributes. ``user``, ``time`` and ``weight`` appear where there
+            are any, and ``local_time`` where the data has a zone or offsets. An attribute that
+            has the name of one of these columns gets an underscore after it.
         """
-        import pandas as pd
-
-        owner = np.repeat(np.arange(len(self)), self.lengths)
-        columns: dict[str, Any] = {"sequence": owner}
-        if self.users is not None:
-            columns["user"] = self.users[owner]
-        columns["step"] = np.arange(len(owner)) - self.offsets[owner]
-        columns["state"] = pd.Categorical.from_codes(self.codes, pd.Index(self.states))
-        if (self.weights != 1).any():
-            columns["weight"] = self.weights[owner]
-        for name, values in self.attributes.items():
-            while name in columns:
-                name += "_"
-            columns[name] = values[owner]
-        return pd.DataFrame(columns)
+        return display.frame(self)
 
     def filter(self, min_length: int = 0, min_user_events: int = 0) -> Self:
-        """Drop users with too few events in all, then sequences with too few. Gaps don't count."""
+        """Drop users with too few events in all, then sequences with too few. Gaps don't count.
+
+        The ``recipe`` does not record a filter, so new data keeps all of its users.
+
+        Args:
+            min_length: The fewest events of a sequence that is kept.
+            min_user_events: The fewest events of a user who is kept.
+
+        Returns:
+            The remaining sequences, whose ``left_out`` counts the others.
+        """
         events, dropped = self.event_counts, {}
         if whole_number("min_user_events", min_user_events, 0):
             user = self.user_index()[1]
@@ -290,7 +337,15 @@ class Sequences:
         return self._without({f"sequences beyond {int(median):,} a user": rank >= int(median)})
 
     def split(self, test_size: float = 0.2, random_state: RandomState = None) -> tuple[Self, Self]:
-        """A training and a test set. ``test_size`` is a share of the users, where there are any."""
+        """Split at random, keeping each user's sequences together.
+
+        Args:
+            test_size: The test set's share of the users, or of the sequences if there are none.
+            random_state: A seed or a generator.
+
+        Returns:
+            The training set and the test set.
+        """
         if real_number("test_size", test_size, 0, 1) in (0, 1):
             raise ValueError(f"test_size must be a share between 0 and 1, not {test_size!r}")
         count = len(self) if self.users is None else len(self.user_index()[0])

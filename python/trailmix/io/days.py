@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.runtime import LimitError, require_memory
 from trailmix.data.sequences import DayClock, Sequences
+from trailmix.data.zones import DAY, MINUTE
 from trailmix.io import clock
 from trailmix.io.attributes import describe, first_values
-from trailmix.io.clock import DAY, MINUTE, Duration, Moment, Zone
+from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.findings import note_options
 from trailmix.io.intervals import local_stretches

@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.arguments import one_of, real_number
 from trailmix.data.sequences import Sequences
+from trailmix.data.zones import DAY, SECOND, Times
 from trailmix.io import clock
 from trailmix.io.attributes import describe, first_values
-from trailmix.io.clock import DAY, Duration, Moment, Times, Zone
+from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.log import Log, Query, Where, ranked, read_log
 from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
 from trailmix.io.spool import NO_TIMES, Rows, take
-from trailmix.io.states import StateMap, StateRules, collapse, state_columns
+from trailmix.io.states import StateMap, StateRules, first_of_runs, state_columns
 from trailmix.io.table import Source
 from trailmix.io.time_formats import STEP
 from trailmix.io.timing import TimeOptions, Timing
@@ -82,6 +83,12 @@ def read_events(
         attributes, weights: Columns whose first value in each sequence is kept.
         encoding, header, sheet: For files where these cannot be told from the contents.
         memory_limit: Rows beyond this, such as "500MB", wait in a temporary file.
+
+    Returns:
+        The sequences, with their ``recipe``, and with ``times`` if the log's times have dates.
+
+    Example:
+        >>> weeks = read_events("log.csv", user="id", time="at", state="page", period="week")
     """
     one_of("period", period, (None, *PERIODS))
     weekday = WEEKDAYS.index(one_of("week_start", str(week_start).lower(), WEEKDAYS))
@@ -123,13 +130,15 @@ def read_events(
             rows["session"] = session_ranks[rows["session"]]
             rows, offsets = _by_session(rows)
         rows, offsets, part = _cut(rows, offsets, log, calendar, pause)
-        starts, codes = offsets[:-1], rows["state"]
+        starts = offsets[:-1]
         part |= {name: rows[name][starts] for name in ("owner", "session") if name in rows}
         for i in range(len(query.extras)):
             part[f"extra{i}"] = first_values(rows[f"extra{i}"], starts, offsets[1:])
+        events = {"codes": rows["state"]} | (log.timing.event_columns(rows) if log.timing else {})
         if collapse_repeats:
-            codes, offsets = collapse(codes, offsets, left_out)
-        return part | {"codes": codes, "lengths": np.diff(offsets)}
+            kept, offsets = first_of_runs(events["codes"], offsets, left_out)
+            events = take(events, kept)
+        return part | events | {"lengths": np.diff(offsets)}
 
     whole = log.map_parts(cut_part)
     owners = log.owners[whole["owner"]]
@@ -145,6 +154,11 @@ def read_events(
         *describe(described, weights, extras, own),
         left_out=log.left_out,
     )
+    if log.timing and log.timing.dated:
+        event_columns = {"times": whole["times"]}
+        if "utc_offsets" in whole and whole["utc_offsets"].any():
+            event_columns["utc_offsets"] = whole["utc_offsets"]
+        sequences = sequences._with(_event_columns=event_columns, _locality=log.timing.locality)
     # The users are labels already, and checking millions of them again takes a while.
     return sequences if log.users is None else sequences._with(users=owners)
 
@@ -169,7 +183,7 @@ class _Calendar:
 def _pause(gap: object, timing: Timing) -> float:
     """A bare number counts steps or seconds. Beside times in another unit, it is unclear."""
     is_number = isinstance(gap, Real) and not isinstance(gap, np.timedelta64)
-    if is_number and timing.unit and timing.unit in (STEP, clock.SECOND):
+    if is_number and timing.unit and timing.unit in (STEP, SECOND):
         return real_number("gap", gap, 0) * timing.unit
     if timing.unit is not None and not timing.dated:
         raise ValueError(

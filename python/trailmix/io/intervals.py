@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.base.runtime import LimitError
-from trailmix.io.clock import DAY, Times, ZoneTable
+from trailmix.data.zones import DAY, Times, ZoneTable
 from trailmix.io.spool import Rows
 from trailmix.io.time_formats import MISSING
 from trailmix.io.timing import Timing

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.runtime import resolve_threads
 from trailmix.data.labels import GAP, Codes, code_table, in_order, is_missing, label_array
+from trailmix.data.zones import MINUTE
 from trailmix.io import clock, text
 from trailmix.io.columns import Column, as_columns, listing
 from trailmix.io.findings import note_options
@@ -111,7 +112,7 @@ def keep(
 
 def _shift(cell: object) -> int:
     minutes = clock.offset_minutes(cell)
-    return MISSING if minutes is None else minutes * clock.MINUTE
+    return MISSING if minutes is None else minutes * MINUTE
 
 
 class Log:

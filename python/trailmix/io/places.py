@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.arguments import real_number, whole_number
 from trailmix.data.labels import GAP
+from trailmix.data.zones import DAY, HOUR, Times
 from trailmix.io import clock
-from trailmix.io.clock import DAY, HOUR, Duration, Moment, Times, Zone
+from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column
 from trailmix.io.days import HOLD
 from trailmix.io.intervals import spans

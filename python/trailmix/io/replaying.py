@@ -82,7 +82,8 @@ def _plan(step: Step, overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[s
                 stacklevel=3,
             )
             if name == "min_state_count":
-                findings.pop("states", None)  # so that they are counted afresh
+                # States are counted afresh, and the earlier ones only say how to spell them.
+                findings["spellings"] = findings.pop("states", [])
         if name == "state_map":
             findings.pop("state_map_was_function", None)
         options[name] = value

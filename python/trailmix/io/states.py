@@ -137,8 +137,9 @@ class StateRules:
             channels = [[new_name[label] for label in channel] for channel in channels]
         labels = _combined(channels)
         earlier_states = recall("states")
-        if earlier_states is not None:
-            labels = _spelt_as(earlier_states, labels)
+        spellings = earlier_states or recall("spellings")
+        if spellings:
+            labels = _spelt_as(spellings, labels)
 
         totals: Counter[Label | None] = Counter()
         for label, count in zip(labels, events, strict=True):
@@ -216,13 +217,21 @@ def _warn_of_unmapped(labels: Sequence[Label]) -> None:
         )
 
 
-def collapse(
+def first_of_runs(
     codes: Codes, offsets: NDArray[np.int64], left_out: Counter[str]
-) -> tuple[Codes, NDArray[np.int64]]:
-    """Keep the first step of each run of one state, or of gaps."""
+) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+    """Which steps start a run of one state, or of gaps, and the sequences' offsets among those."""
     repeats = np.zeros(len(codes) + 1, bool)
     repeats[1:-1] = codes[1:] == codes[:-1]
     repeats[offsets] = False
     dropped = np.flatnonzero(repeats)
     left_out["repeats of the step before"] += len(dropped)
-    return codes[~repeats[:-1]], offsets - np.searchsorted(dropped, offsets)
+    return ~repeats[:-1], offsets - np.searchsorted(dropped, offsets)
+
+
+def collapse(
+    codes: Codes, offsets: NDArray[np.int64], left_out: Counter[str]
+) -> tuple[Codes, NDArray[np.int64]]:
+    """Keep the first step of each run, in sequences that have nothing beside their codes."""
+    kept, offsets = first_of_runs(codes, offsets, left_out)
+    return codes[kept], offsets

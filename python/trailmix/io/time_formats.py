@@ -1,9 +1,10 @@
 """A column of times as SQL that gives microseconds. One format must fit the whole column."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
+from trailmix.data.zones import MINUTE
 from trailmix.io.columns import quoted
 from trailmix.io.findings import note, recall
 from trailmix.io.table import Table
@@ -55,7 +56,8 @@ class TimeColumn:
     absolute: bool = False  # instants, not a wall clock
     dated: bool = True
     unit: float | None = None  # microseconds in one, for a column of numbers
-    written: str | None = None  # SQL for the wall clock of times that carry an offset
+    ticks: int = 1  # of ``sql`` in a microsecond: nanoseconds are kept where they give the order
+    shift: str | None = None  # SQL for the microseconds east of UTC, of times that carry an offset
 
 
 def is_blank(text: str) -> str:
@@ -109,7 +111,10 @@ def time_columns(
         is_number = _NUMBER.fullmatch(first) and not (digits and measured)
         if given in _UNITS or (given is None and is_number):
             value = number(table, parts[0])
-            found.append(_from_number(value, text, first, given, measured))
+            column = _from_number(value, text, first, given, measured)
+            if digits and given is None:  # 2012100914 may be a date, or seconds since 1970
+                column = replace(column, dated=False)
+            found.append(column)
         else:
             forms = [given] if given else [_DIGIT_FORMATS[len(first)]] if digits else _forms(first)
             found.append(_from_text(table, text, texts, first, forms))
@@ -125,10 +130,11 @@ def _from_number(value: str, text: str, first: str, unit: str | None, measured: 
             if measured:  # a column that mixes units, or holds 0 for "unknown", is refused
                 span = (10**14, 10**17)
     scale = _UNITS[unit] if unit else STEP
+    ticks = 1
     if unit == "excel":
         micros = f"round(({value} - {_EXCEL_EPOCH}) * {scale}, -3)"
     elif size >= 1e14 and first.isdigit() and not measured:  # too many digits for a float
-        micros, scale, unit = text, 1, None
+        micros, ticks = text, 1000 if unit == "ns" else 1
     else:
         micros = f"{value} * {scale}::DOUBLE"
     if unit is None:  # 1,234 may be a thousand or one
@@ -143,6 +149,7 @@ def _from_number(value: str, text: str, first: str, unit: str | None, measured: 
         absolute=unit not in (None, "excel"),
         dated=unit is not None,
         unit=scale,
+        ticks=ticks,
     )
 
 
@@ -232,16 +239,32 @@ def _from_text(
     if could_be_ambiguous:
         note("date_order", _date_order(form))
     zone = re.search(r"\s*((UTC|GMT)?%z|%Z|Z|UTC|GMT)", form)
-    written = None
-    if zone:
-        pattern = _AFTER_CLOCK + _ZONE if ":%M" in form else rf"(\d){_ZONE}\s*$"
-        bare = rf"regexp_replace({text}, {quoted(pattern)}, '\1')"
-        written = _parsed(bare, form.replace(zone[0], ""))
     return TimeColumn(
         or_unreadable(_parsed(text, form), text),
         text,
         f"a time in the column's format, {form!r}",
         absolute=bool(zone),
         dated=bool(re.search("%[Yyc]", form)),
-        written=written,
+        shift=_shift(text, form, zone[0]) if zone else None,
+    )
+
+
+def _shift(text: str, form: str, zone_form: str) -> str:
+    """SQL for a cell's offset from UTC: the time read without its zone, less the time with it.
+
+    That parses the cell twice more, so the usual ways to write an offset are tried first.
+    """
+    pattern = _AFTER_CLOCK + _ZONE if ":%M" in form else rf"(\d){_ZONE}\s*$"
+    bare = rf"regexp_replace({text}, {quoted(pattern)}, '\1')"
+    difference = f"{_parsed(bare, form.replace(zone_form, ''))} - {_parsed(text, form)}"
+    is_utc = f"suffix({text}, 'Z') OR suffix({text}, '+00:00') OR contains({text}, '+0000')"
+    ending = f"right({text}, 6)"
+    # "14:50-04:30" ends in -04 hours and 30 minutes, which take the sign of the hours.
+    hours = f"try_cast(left({ending}, 3) AS BIGINT) * 60"
+    minutes = f"try_cast(right({ending}, 2) AS BIGINT)"
+    return (
+        f"coalesce(CASE WHEN {is_utc} THEN 0 "
+        f"WHEN {ending} LIKE '-__:__' THEN ({hours} - {minutes}) * {MINUTE} "
+        f"WHEN {ending} LIKE '+__:__' THEN ({hours} + {minutes}) * {MINUTE} "
+        f"ELSE {difference} END, 0)::BIGINT"
     )

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trailmix.data.times import Locality
+from trailmix.data.zones import MINUTE, Times, ZoneTable
 from trailmix.io import clock
-from trailmix.io.clock import Moment, Times, Zone, ZoneTable
+from trailmix.io.clock import Moment, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.findings import note_options
 from trailmix.io.spool import Rows
@@ -99,12 +101,10 @@ class Timing:
         has_ends = table.first("1", f"{ends.sql} IS NOT NULL") if ends is not start else None
         if has_ends and (ends.absolute or options.utc) != self.absolute:
             raise ValueError(f"in {table.name}, time and end must both have offsets, or neither")
-        self._as_written = bool(
-            measured and start.written and tz is None and options.offset is None
-        )
+        self._as_written = bool(start.shift and tz is None and options.offset is None)
         self.sql = [column.sql for column in found]
         if self._as_written:
-            self.sql += [f"coalesce({c.written or 'NULL'}, {c.sql})" for c in found]
+            self.sql += [column.shift or "0::BIGINT" for column in found]
 
     def rows(
         self, table: Table, arrays: list[NDArray[Any]], kept: NDArray[np.bool_], first_row: int
@@ -124,9 +124,25 @@ class Timing:
                     first_row + int(bad.argmax()), self.columns["end"].text, problem
                 )
         if self._as_written:
-            for name, written in zip(self.columns, arrays[len(self.columns) :], strict=True):
-                rows[f"{name}_shift"] = written - rows[name]
+            for name, shifts in zip(self.columns, arrays[len(self.columns) :], strict=True):
+                rows[f"{name}_shift"] = shifts
         return rows
+
+    @property
+    def locality(self) -> Locality:
+        """How the times of ``event_columns`` become local."""
+        return Locality(self.zone, stored_as_local=not self.absolute)
+
+    def event_columns(self, rows: Rows) -> Rows:
+        """What sequences keep of each row's time. Of a time with no date they keep nothing."""
+        if not self.dated:
+            return {}
+        ticks = self.columns["time"].ticks
+        micros = rows["time"] if ticks == 1 else rows["time"] // ticks
+        columns: Rows = {"times": micros.view("M8[us]")}
+        if "time_shift" in rows:
+            columns["utc_offsets"] = (rows["time_shift"] // MINUTE).astype(np.int16)
+        return columns
 
     def wall_clock(self, rows: Rows, name: str) -> Times:
         """The local time of a column of instants."""

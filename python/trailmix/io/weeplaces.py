@@ -56,11 +56,5 @@ def read_weeplaces(
         encoding=encoding,
     )
     states = list(CATEGORIES)
-    return Sequences.from_codes(
-        weeks.codes_for(states)[0],
-        weeks.offsets,
-        states,
-        weeks.users,
-        attributes=weeks.attributes,
-        left_out=weeks.left_out,
-    ).filter(min_length, min_user_events)
+    codes, _ = weeks.codes_for(states)
+    return weeks._with(codes=codes, states=states).filter(min_length, min_user_events)

@@ -1,0 +1,66 @@
+"""Sequences shown as text, and as a data frame."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trailmix.data.labels import GAP
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from trailmix.data.sequences import Sequences
+
+_STATES_SHOWN = 8  # about a line
+
+
+def summary(data: "Sequences") -> str:
+    """The sizes, the states, and everything that was left out."""
+    shown = ", ".join(f"{state!r:.40}" for state in data.states[:_STATES_SHOWN])
+    more = ", ..." if len(data.states) > _STATES_SHOWN else ""
+    lines = [f"Sequences: {_sizes(data)}", f"states: {shown}{more}"]
+    if data.clock:
+        hour, minute = divmod(round(data.clock.start), 60)
+        lines.append(f"days from {hour:02}:{minute:02}, in slots of {data.clock.slot:g} min")
+    elif len(data):
+        low, middle, high = np.percentile(data.lengths, [0, 50, 100])
+        lines.append(f"lengths: {low:,.0f} to {high:,.0f}, median {middle:,.0f}")
+    if (data.weights != 1).any():
+        lines.append(f"weights: {data.weights.sum():,.1f} in all")
+    if data.attributes:
+        lines.append(f"attributes: {', '.join(data.attributes)}")
+    lines += [f"left out: {count:,} {reason}" for reason, count in data.left_out.items()]
+    return "\n  ".join(lines)
+
+
+def _sizes(data: "Sequences") -> str:
+    gaps = int(np.count_nonzero(data.codes == GAP))
+    sizes = {"sequence": len(data), "event": len(data.codes) - gaps, "state": len(data.states)}
+    if gaps:
+        sizes["gap"] = gaps
+    if data.users is not None:
+        sizes["user"] = len(set(data.users.tolist()))
+    return ", ".join(f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in sizes.items())
+
+
+def frame(data: "Sequences") -> "pd.DataFrame":
+    """The table of ``Sequences.to_frame``."""
+    import pandas as pd
+
+    sequence = np.repeat(np.arange(len(data)), data.lengths)
+    columns: dict[str, Any] = {"sequence": sequence}
+    if data.users is not None:
+        columns["user"] = data.users[sequence]
+    columns["step"] = np.arange(len(sequence)) - data.offsets[sequence]
+    columns["state"] = pd.Categorical.from_codes(data.codes, pd.Index(data.states))
+    if data.times is not None:
+        columns["time"] = data.times
+        if data._locality.zone is not None or "utc_offsets" in data._event_columns:
+            columns["local_time"] = data.local_times
+    if (data.weights != 1).any():
+        columns["weight"] = data.weights[sequence]
+    for name, values in data.attributes.items():
+        while name in columns:
+            name += "_"
+        columns[name] = values[sequence]
+    return pd.DataFrame(columns)
