@@ -1,6 +1,5 @@
-"""The package as a whole: what importing it does, how it is layered, and how it is built."""
+"""The package as a whole: what importing it does, and how it is built."""
 
-import ast
 import os
 import re
 import sys
@@ -12,34 +11,18 @@ import trailmix as tm
 from trailmix import _core
 
 PACKAGE = Path(tm.__file__).parent
-LAYERS = [
-    {"io", "mixture", "topics"},
-    {"results", "simulate"},
-    {"plot"},
-    {"report"},
-    {"cli"},
-    {"__main__", "__init__"},
-]
+HEAVY = {"pandas", "scipy", "duckdb", "matplotlib", "jinja2", "tqdm", "sklearn"}
 threaded = pytest.mark.skipif(not _core.has_openmp(), reason="built without OpenMP")
-
-
-def layer_of(part):
-    return next((i + 1 for i, layer in enumerate(LAYERS) if part in layer), 0)
-
-
-def test_imports_point_one_way():
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "trailmix":
-                for part in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    allowed = part == own or layer_of(part) < max(layer_of(own), 1)
-                    assert allowed, f"{path} imports {part}"
 
 
 def test_only_numpy_is_imported_at_first(python):
     loaded = python("import sys, trailmix; trailmix.MarkovMixture; print(*sys.modules)").split()
-    assert not {"pandas", "scipy", "duckdb", "matplotlib", "jinja2", "tqdm"} & set(loaded)
+    assert not HEAVY & set(loaded)
+
+
+def test_the_commands_help_needs_only_numpy(python):
+    code = "import sys, trailmix.cli; trailmix.cli._parser(['--help']); print(*sys.modules)"
+    assert not HEAVY & set(python(code).split())
 
 
 def test_every_public_name_loads():

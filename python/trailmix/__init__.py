@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from trailmix.base.runtime import LimitError, build_info
+from trailmix.base.version import __version__ as __version__
 from trailmix.data.sequences import Sequences
 
 if TYPE_CHECKING:
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
     from trailmix.results.routines import Routines as Routines
     from trailmix.topics import DNTM as DNTM
     from trailmix.topics import select_topics as select_topics
-
-__version__ = "0.1.0"
 
 # Imported on first use, so that `import trailmix` costs little more than numpy.
 _LAZY = {

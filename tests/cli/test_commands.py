@@ -13,31 +13,10 @@ from numpy.testing import assert_allclose
 
 import trailmix as tm
 from planted_results import check_ins, weeks
-from trailmix.cli import main
 
 WEEKS = "log.csv --user user --time time --state category --period week"
 DAYS = "days.csv --user user --time time --state place"
 NEW_YORK = "--user user_id --time UTC_time --state POI_catname --tz America/New_York"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    young = dict(zip(weeks().users, weeks().attributes["young"], strict=True))
-    log = check_ins().log.assign(young=lambda t: t["user"].map(young))
-    log.assign(half=log["time"].dt.strftime("%p")).to_csv("log.csv", index=False)
-    tm.simulate.phone_days(6, 7, random_state=0).log.to_csv("days.csv", index=False)
-
-    def command(line, status=0):
-        try:
-            result = main(shlex.split(line))
-        except SystemExit as exit:
-            result = exit.code
-        out, err = capsys.readouterr()
-        assert result == status, err
-        return out, err
-
-    return command
 
 
 def test_the_demo_finds_what_was_planted(run):
@@ -65,11 +44,16 @@ def test_cluster_gives_what_python_gives_and_predict_agrees(run):
 
 
 @pytest.mark.parametrize("more", ["", "--collapse-repeats"])
-def test_predict_merges_the_states_that_were_rare_in_the_fit(run, more):
+@pytest.mark.parametrize("has_recipe", [True, False])
+def test_predict_merges_the_states_that_were_rare_in_the_fit(run, more, has_recipe):
     Path("old.txt").write_text("a b a b x y a\nb a z b a\n")
     Path("new.txt").write_text("a b x y a\n")
     run(f"cluster old.txt --min-state-count 3 {more} -k 1 -o out")
-    out, err = run(f"predict out/model.npz new.txt --min-state-count 3 {more} -o out")
+    if not has_recipe:
+        rows = list(tm.load("out/model.npz").read("old.txt"))
+        tm.MarkovMixture(1).fit(rows).save("out/model.npz")
+    options = "" if has_recipe else f"--min-state-count 3 {more}"
+    out, err = run(f"predict out/model.npz new.txt {options} -o out")
     merged = ["a", "b", "other", "a"] if more else ["a", "b", "other", "other", "a"]
     expected = tm.load("out/model.npz").score_samples([merged])
     assert_allclose(pd.read_csv("out/predictions.csv")["log_likelihood"], expected)

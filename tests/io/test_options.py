@@ -20,8 +20,7 @@ EVENTS = "--user who --time when --state what"
 
 def read(path, line):
     parser = argparse.ArgumentParser()
-    reading.add_sequence_options(parser)
-    reading.add_day_options(parser)
+    reading.add_options(parser, sequences=True, days=True)
     args = parser.parse_args([str(path), *shlex.split(line)])
     return (reading.read_day_sequences if args.slot else reading.read_sequences)(args)
 
@@ -50,13 +49,13 @@ def test_options(write, text, line, expected):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("--user 0 --state 2", "with --header if the names are numbers, or --no-header"),
+        ("--user 0 --state 2", "header= is --header or --no-header"),
         ("", "say what the table holds"),
         ("--columns what --tz UTC", "--tz does not apply to the format 'wide'"),
         ("--time when --lat lat --slot 1h", "--lon is needed for GPS fixes"),
         ("--state what --slot 1h", "days need --time"),
-        ("--state what --period day", "need --time, the column"),
-        ("--state what --time when --offset lat", "pass --utc with --offset"),
+        ("--state what --period day", "time= is --time"),
+        ("--state what --time when --offset lat", "offset= is --offset, and utc= is --utc"),
         (f"{EVENTS} --min-length 9", "no sequence is left: there are 2 sequences of fewer"),
     ],
 )

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +14,8 @@ import trailmix as tm
 
 # DNTM(2, 3, bands=2, n_sweeps=20, random_state=0), fitted to simulated days in 4-hour slots.
 FORMAT_1 = Path(__file__).parent / "fixtures" / "dntm_format_1.npz"
+# The same arguments, fitted to simulated days read with slot="4h", day_start=4 and a state_map.
+FORMAT_2 = FORMAT_1.with_name("dntm_format_2.npz")
 DAY = ["home", "home", "office", None, "gym", "home"]
 
 JSON = st.recursive(
@@ -30,7 +33,7 @@ JSON = st.recursive(
 
 
 def contents():
-    with np.load(FORMAT_1) as file:
+    with np.load(FORMAT_2) as file:
         arrays = dict(file)
     return json.loads(arrays.pop("header").tobytes()), arrays
 
@@ -88,6 +91,19 @@ def test_format_1_still_loads():
     np.testing.assert_allclose(model.transform([DAY]), [[0.015348, 0.984652]], atol=1e-5)
 
 
+def test_format_2_still_loads():
+    model = tm.load(FORMAT_2)
+    assert model.score([DAY]) == pytest.approx(-1.2152529452, abs=1e-9)
+    log = pd.DataFrame({"user": ["x"], "time": ["2024-01-01 08:00"], "place": ["dorm"]})
+    assert model.read(log)[0] == [None, "home", None, None, None, None]
+    assert tm.Routines(model, [DAY]).names == ("first", "second")
+
+
+def test_format_1_has_no_recipe():
+    with pytest.raises(ValueError, match="saved in format version 1"):
+        tm.load(FORMAT_1).read("new.csv")
+
+
 def test_a_newer_file_is_refused(tmp_path):
     header, arrays = contents()
     with pytest.raises(ValueError, match="upgrade trailmix"):
@@ -127,6 +143,10 @@ def test_damaged_arrays(tmp_path, data):
 def test_damaged_headers(tmp_path, data, value):
     header, arrays = contents()
     layout = header["layout"]
-    part = data.draw(st.sampled_from([header, layout, layout["clock"], header["arguments"]]))
+    part = data.draw(
+        st.sampled_from(
+            [header, layout, layout["clock"], header["arguments"], header["annotations"]]
+        )
+    )
     part[data.draw(st.sampled_from(sorted(part)))] = value
     load_and_use(write(tmp_path / "m.npz", header, arrays))

@@ -1,4 +1,4 @@
-"""The base of every model: its arguments, its fit, and saving both."""
+"""The base of every model: its arguments, its fit, how its data was read, and saving these."""
 
 import copy
 import inspect
@@ -11,10 +11,13 @@ from trailmix.base.annotations import Annotations
 from trailmix.base.archive import Archive, write_archive
 from trailmix.base.files import PathLike
 from trailmix.base.runtime import resolve_threads
+from trailmix.data.recipe import Recipe
 from trailmix.data.sequences import Sequences
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
+
+    from trailmix.io.table import Source
 
 Fit = TypeVar("Fit")
 
@@ -39,6 +42,7 @@ class Estimator(ABC, Generic[Fit]):
     n_threads: int | None
 
     _fit: Fit | None = None
+    _recipe: Recipe | None = None
     _annotations = Annotations()
 
     # Arguments
@@ -77,6 +81,7 @@ class Estimator(ABC, Generic[Fit]):
     def _set_fit(self, fit: Fit, sequences: Sequences | None = None) -> Self:
         """Keep what was learnt from ``sequences``, and forget all about any earlier fit."""
         self._fit = fit
+        self._recipe = None if sequences is None else sequences.recipe
         self._annotations = Annotations()
         return self
 
@@ -94,6 +99,42 @@ class Estimator(ABC, Generic[Fit]):
     def _annotate(self, **changes: Any) -> None:
         """Set fields of ``Annotations``. Results call this on their own copy of the model."""
         self._annotations = replace(self._annotations, **changes)
+
+    # New data
+
+    @property
+    def recipe_(self) -> Recipe | None:
+        """How the fitted data was read. None if it did not come from one of trailmix's readers."""
+        _ = self._fitted
+        return self._recipe
+
+    def read(self, source: "Source", **overrides: Any) -> Sequences:
+        """Prepare new data exactly as the fitted data was prepared.
+
+        ``since`` and ``before`` are not repeated, nor is anything done to the sequences after they
+        were read, such as ``filter``.
+
+        Args:
+            source: Files or a data frame, with the columns that the fitted data had.
+            overrides: Arguments of the reader. One that contradicts ``recipe_`` is obeyed, with a
+                warning. A function in ``where`` cannot be stored, and must be given again.
+
+        Returns:
+            Sequences for the model's other methods.
+
+        Example:
+            >>> model = tm.load("results/model.npz")
+            >>> model.score(model.read("next_month.csv"))
+        """
+        if self.recipe_ is None:
+            raise ValueError(
+                "this model does not record how its data was read: it was not fitted to the result "
+                "of a reader, or was saved in format version 1; call the reader yourself, such as "
+                "read_events, with the arguments of the fitted data"
+            )
+        from trailmix.io import replay  # imports DuckDB, which fitting and scoring do not need
+
+        return replay(self.recipe_, source, **overrides)
 
     # Saving
 
@@ -126,7 +167,10 @@ class Estimator(ABC, Generic[Fit]):
 
     def _write(self, path: PathLike, archive: Archive) -> None:
         """Write a model's archive, together with what every model keeps."""
-        shared = {"annotations": asdict(self._annotations)}
+        shared = {
+            "recipe": None if self._recipe is None else self._recipe.to_json(),
+            "annotations": asdict(self._annotations),
+        }
         write_archive(path, replace(archive, header={**archive.header, **shared}))
 
     @classmethod
@@ -137,6 +181,8 @@ class Estimator(ABC, Generic[Fit]):
         header = archive.header
         if header["version"] >= 2:  # version 1 holds only arguments and parameters
             model._annotations = Annotations.from_json(header["annotations"], model._n_groups)
+            if header["recipe"] is not None:
+                model._recipe = Recipe.from_json(header["recipe"])
         return model
 
     # What scikit-learn asks of an estimator

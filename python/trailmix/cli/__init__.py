@@ -6,13 +6,21 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
-from trailmix import __version__
-from trailmix.cli import demo, fitting, predict
+from trailmix.base.version import __version__
 from trailmix.results.wording import ARROW, printable
 
 _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
+
+# Each is a module of this package, with `add_options(parser)` and `run(args)`.
+_COMMANDS = {
+    "demo": "Run both models on simulated check-ins and simulated phone days.",
+    "cluster": "Find kinds of behaviour, with a mixture of Markov chains.",
+    "routines": "Find long daily routines, with the distant n-gram topic model.",
+    "predict": "Apply a saved model to a new log, which is read as the model's data was.",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,22 +28,17 @@ class _Parser(argparse.ArgumentParser):
         self.exit(_MISUSED, f"trailmix: error: {printable(message)} (see {self.prog} --help)\n")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="trailmix", description="Find behaviour in event logs.")
     parser.add_argument("--version", action="version", version=f"trailmix {__version__}")
     commands = parser.add_subparsers(required=True)
-    for name, add_options, run in (
-        ("demo", demo.add_options, demo.run),
-        ("cluster", fitting.add_cluster_options, fitting.cluster),
-        ("routines", fitting.add_routine_options, fitting.routines),
-        ("predict", predict.add_options, predict.run),
-    ):
-        command = commands.add_parser(
-            name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
-        )
-        command.add_argument("-o", "--output", metavar="DIR", help="the folder to write to")
-        add_options(command)
-        command.set_defaults(run=run)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in argv:  # its options come from the readers, which are slow to import
+            module = import_module(f"trailmix.cli.{name}")
+            command.add_argument("-o", "--output", metavar="DIR", help="the folder to write to")
+            module.add_options(command)
+            command.set_defaults(run=module.run)
     return parser
 
 
@@ -45,7 +48,8 @@ def _cause(error: Exception) -> str:
     if isinstance(error, MemoryError) and not isinstance(error, ValueError):
         return "out of memory; use less data or a smaller model"
     expected = isinstance(error, ValueError | OSError | ImportError)
-    return str(error) if expected else f"{type(error).__name__}: {error}"
+    cause = str(error) if expected else f"{type(error).__name__}: {error}"
+    return " ".join([cause, *getattr(error, "__notes__", [])])
 
 
 def _say(kind: str, text: str) -> None:
@@ -61,7 +65,8 @@ def _encodable(text: str, encoding: str) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. A failure prints one line and nothing else."""
-    args = _parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv).parse_args(argv)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:

@@ -51,7 +51,7 @@ def _routines(seed: int) -> "Found":
 
 
 def run(args: argparse.Namespace) -> str:
-    """Run both models on simulated check-ins and simulated phone days."""
+    """Run both models, and return the text to print."""
     parts = []
     with ExitStack() as drafts:
         logs = drafts.enter_context(output.draft_for(args.output, "demo"))

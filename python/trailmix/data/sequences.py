@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Attributes: TypeAlias = "Mapping[str, ArrayLike] | pd.DataFrame"
-Selection: TypeAlias = "slice | Sequence[int] | NDArray[Any] | pd.Series[Any]"
+Selection: TypeAlias = "slice | Sequence[Any] | NDArray[Any] | pd.Series[Any]"
 _CACHED = ("times", "local_times")
 
 
@@ -154,6 +155,11 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def shape(self) -> tuple[int]:
+        """(n,). Without it, scikit-learn's folds would be lists, with no users or weights."""
+        return (len(self),)
+
     def __iter__(self) -> Iterator[list[Label | None]]:
         return (self[i] for i in range(len(self)))
 
@@ -163,6 +169,8 @@ class Sequences:
     def __getitem__(self, which: Selection) -> Self: ...
     def __getitem__(self, which: "int | np.integer[Any] | Selection") -> list[Label | None] | Self:
         """One sequence's labels, or the sequences that a slice, a mask or positions pick."""
+        if isinstance(which, tuple) and len(which) == 2 and isinstance(which[1], EllipsisType):
+            which = which[0]  # scikit-learn asks for X[rows, ...]
         if isinstance(which, int | np.integer):
             if not -len(self) <= which < len(self):
                 raise IndexError(f"there is no sequence {which}: there are {len(self):,}")

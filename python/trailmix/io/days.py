@@ -64,6 +64,7 @@ def read_days(
     Args:
         end: The column at which each row ends. Without it, or where it is blank, a row holds
             until the user's next one, for at most ``hold``.
+        hold: The longest that a row with no end holds.
         slot: The length of a slot, which must divide 24 hours.
 
     The other arguments are those of ``read_events``.

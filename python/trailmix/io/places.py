@@ -70,6 +70,7 @@ def find_places(
         radius: Metres from the centre of a stay within which it goes on, and from the centre of
             a place within which a stay is there.
         min_duration: The shortest stay.
+        n_places: The places to name beside home and work.
         max_gap: The longest silence that a stay lasts through.
 
     The other arguments are those of ``read_events``.
@@ -153,8 +154,12 @@ def name_places(
 ) -> "pd.DataFrame":
     """Give the names of ``find_places`` to a log that has ids of places or cell towers.
 
-    The table of stays has user, start, end, place and place_id (the log's own id). The other
-    arguments are those of ``read_days``.
+    The table of stays has user, start, end, place and place_id (the log's own id).
+
+    Args:
+        place: The column of ids.
+
+    The other arguments are those of ``read_days``.
     """
     held = clock.duration("hold", hold)
     whole_number("n_places", n_places, 0, 1000)

@@ -40,6 +40,9 @@ def read_weeplaces(
 
     It keeps 2009 to 2011, then users with ``min_user_events`` check-ins in the city, then weeks
     with ``min_length``. A check-in with no known category is a gap.
+
+    Args:
+        city: The city's name in the file, or several names.
     """
     weeks = read_events(
         path,

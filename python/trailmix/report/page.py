@@ -9,8 +9,9 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trailmix import __version__, plot
+from trailmix import plot
 from trailmix.base.files import PathLike, replacing
+from trailmix.base.version import __version__
 from trailmix.plot.colors import OTHERS, layers
 from trailmix.results import contrast, listing, wording
 from trailmix.results.clusters import Clusters

@@ -37,9 +37,20 @@ def select_topics(
 ) -> TopicChoice:
     """Compare numbers of topics on held-out users, or sequences where there are no users.
 
-    The table gives each ``score``, how far it is ``behind`` the highest, and the standard ``error``
-    of that difference. The fewest topics within one error of the highest are ``chosen``.
-    Other options go to ``DNTM``.
+    Args:
+        sequences: The data to split, and then to fit whole.
+        n_topics: The numbers to try.
+        test_size: The share of users, or of sequences, that is held out.
+        random_state: A seed or a numpy Generator, for the split and the fits.
+        options: Any other arguments of ``DNTM``.
+
+    Returns:
+        The ``best`` model and a ``table``. The table gives each ``score``, how far it is ``behind``
+        the highest, and the standard ``error`` of that difference. The fewest topics within one
+        error of the highest are ``chosen``.
+
+    Example:
+        >>> model = tm.select_topics(days, [5, 10, 20], random_state=0).best
     """
     import pandas as pd
 
@@ -55,19 +66,23 @@ def select_topics(
     model = DNTM(random_state=seed, **options)
     model.bands = Layout.of(sequences, model.ngram, model.stride, model.bands).bands
 
-    units = np.arange(len(test)) if test.users is None else test.user_index()[1]
-    labels = np.bincount(units, test.weights * test.event_counts)
-    if not labels.any():
+    groups = test.groups()
+    n_labels = np.bincount(groups, test.weights * test.event_counts)  # in each held-out group
+    if not n_labels.any():
         raise ValueError("the held-out sequences hold no state; raise test_size")
-    fits = (model.set_params(n_topics=k).fit(train) for k in sizes)
-    totals = np.array([np.bincount(units, test.weights * fit.score_samples(test)) for fit in fits])
+    totals = np.empty((len(sizes), len(n_labels)))  # log-probabilities, by size and group
+    for row, size in enumerate(sizes):
+        model.set_params(n_topics=size).fit(train)
+        totals[row] = np.bincount(groups, test.weights * model.score_samples(test))
 
-    scores = totals.sum(axis=1) / labels.sum()
+    scores = totals.sum(axis=1) / n_labels.sum()
     behind = scores.max() - scores
-    # The standard error of a ratio of sums, over the held-out units.
-    residuals = totals[scores.argmax()] - totals - np.outer(behind, labels)
-    n = len(labels)
-    errors = np.sqrt((residuals**2).sum(axis=1) * n / max(n - 1, 1)) / labels.sum()
+    # `behind` is a ratio of sums over n groups, sum(d) / sum(l), where d is a group's shortfall
+    # and l its labels. Its standard error is sqrt(n / (n - 1) * sum((d - behind * l)^2)) / sum(l).
+    shortfalls = totals[scores.argmax()] - totals
+    residuals = shortfalls - np.outer(behind, n_labels)
+    n = len(n_labels)
+    errors = np.sqrt((residuals**2).sum(axis=1) * n / max(n - 1, 1)) / n_labels.sum()
     chosen = sizes[np.argmax(behind <= errors)]
     table = pd.DataFrame(
         {"score": scores, "behind": behind, "error": errors, "chosen": np.equal(sizes, chosen)},

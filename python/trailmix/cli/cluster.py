@@ -1,0 +1,70 @@
+"""``trailmix cluster``. Options are named as the mixture's arguments."""
+
+import argparse
+from collections.abc import Iterable
+
+import trailmix as tm
+from trailmix.base.arguments import whole_number
+from trailmix.cli import output, reading
+from trailmix.cli.fitting import REAL, SIZES, WHOLE, add_run_options, arguments_for, sizes
+from trailmix.data.labels import Label
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add("-k", "--n-clusters", default=[4], help="a number, or a range such as 1-8 (4)", **SIZES)
+    add("--criterion", choices=("auto", "bic", "aic", "icl", "cv"), help="to choose in a range")
+    add("--cv", help="also cross-validate by user, over this many folds", **WHOLE)
+    add("--order", type=sizes, default=[1], metavar="N", help="states remembered, or a range (1)")
+    add("--end-state", action="store_true", help="model where sequences stop")
+    add("--goals", nargs="+", metavar="STATE", help="with --end-state, the states to reach")
+    add("--by", choices=("sequence", "user"), help="what is clustered (sequence)")
+    add(
+        "--covariates", nargs="+", action="extend", metavar="COLUMN", help="that membership follows"
+    )
+    add("--forbidden", nargs=2, action="append", metavar=("FROM", "TO"), help="cannot happen")
+    add("--smoothing", help="pseudo-counts; 0 is maximum likelihood", **REAL)
+    add("--method", choices=("search", "em"), help="em is the paper's algorithm (search)")
+    add("--n-init", help="the effort of the search", **WHOLE)
+    add("--max-iter", help="the most steps in one run", **WHOLE)
+    add("--tol", help="stop at this relative gain", **REAL)
+    add("--time-limit", type=float, metavar="SECONDS", help="then take the best fit so far")
+    add("--bootstrap", help="refit this many times, for stability and intervals", **WHOLE)
+    add_run_options(parser)
+    reading.add_options(parser, sequences=True)
+
+
+def run(args: argparse.Namespace) -> str:
+    """Fit, write the results, and return the text to print."""
+    if args.goals and not args.end_state:
+        raise ValueError("--goals needs --end-state")
+    if args.bootstrap is not None:
+        whole_number("--bootstrap", args.bootstrap, 2)
+    with output.draft_for(args.output, "results") as draft:
+        sequences = reading.read_sequences(args)
+        if args.by == "user" and sequences.users is None:
+            raise ValueError("--by user needs --user")
+        params = arguments_for(args, tm.MarkovMixture, "n_clusters", "order")
+        if args.forbidden:
+            params["forbidden"] = [tuple(_as_labels(p, sequences.states)) for p in args.forbidden]
+        goals = args.goals and _as_labels(args.goals, sequences.states)
+        has_range = len(args.n_clusters) > 1 or len(args.order) > 1
+        if has_range or args.criterion or args.cv is not None:
+            choice = tm.select_clusters(
+                sequences, **arguments_for(args, tm.select_clusters), **params
+            )
+            clusters = tm.Clusters(choice, sequences, goals)
+        else:
+            model = tm.MarkovMixture(*args.n_clusters, order=args.order[0], **params)
+            clusters = tm.Clusters(model.fit(sequences), sequences, goals)
+        if args.bootstrap:
+            clusters.bootstrap(args.bootstrap, args.random_state)
+        output.save(draft, clusters, f"Clusters in {output.names_of(args.files)}")
+        parts = (clusters.choice or "", clusters, clusters.resampled or "")
+        return output.summary(sequences, *parts, output.written(args.output))
+
+
+def _as_labels(texts: Iterable[Label], states: Iterable[Label]) -> list[Label]:
+    """The states that are written as these texts, since a command line has no integers."""
+    by_text = {str(state): state for state in states}
+    return [by_text.get(str(text), text) for text in texts]
