@@ -5,21 +5,18 @@ from itertools import combinations
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import to_hex, to_rgb
-from matplotlib.text import Text
+from matplotlib.colors import to_rgb
 from numpy.testing import assert_allclose
 
 import trailmix as tm
 from planted_results import HOSTILE, clusters, days, fit, hostile, routines, weeks
-from trailmix.plot.colors import PALETTE
+from seeing import WHITE, Seen, texts
+from trailmix.plot.colors import ACCENT, INK, OTHERS, PALETTE
 
 OF_CLUSTERS = ["initial", "transitions", "journeys", "members", "shares"]
-
-
-def texts(figure):
-    return [text.get_text() for text in figure.findobj(Text) if text.get_visible()]
 
 
 def assert_readable(figure):
@@ -30,13 +27,9 @@ def assert_readable(figure):
     assert min(box.x0, box.y0, width - box.x1, height - box.y1) > -0.01
     assert width < 11
     labels = [*figure.texts, *(t for key in figure.legends for t in key.get_texts())]
-    labels += [
-        t
-        for ax in figure.axes
-        if not ax.get_yticklabels()[24:]
-        for t in ax.get_yticklabels()
-        if ax.images
-    ]
+    for ax in figure.axes:
+        if ax.yaxis_inverted():  # its rows are named, from the top down
+            labels += ax.get_yticklabels()
     boxes = [t.get_window_extent().padded(-1) for t in labels if t.get_text()]
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
 
@@ -60,41 +53,55 @@ def test_many_sequences_and_states_stay_readable(large, name):
 
 
 def test_plot_table_and_export_agree(large, tmp_path):
-    import pandas as pd
-
     tm.write_results(large, tmp_path)
     exported = pd.read_csv(tmp_path / "transitions.csv").set_index(["cluster", "from", "to"])
-    states, figure = [*tm.plot.state_colors(large)], tm.plot.transitions(large)
-    for k, ax in enumerate(figure.axes[:3]):
-        drawn, table = ax.images[0].get_array(), large.transition_matrix(k).loc[states, states]
-        assert_allclose(drawn[~drawn.mask], table.to_numpy()[~drawn.mask])
+    colors, figure = tm.plot.state_colors(large), tm.plot.transitions(large)
+    states, seen = [*colors], Seen(figure)
+    *panels, scale = figure.axes
+    for k, ax in enumerate(panels):
+        table = large.transition_matrix(k).loc[states, states]
         both = exported["probability"][k].align(table.stack(), join="inner")
         assert len(both[0]) > 10
         assert_allclose(*both, atol=1e-12)
-    assert len({ax.images[0].get_clim() for ax in figure.axes[:3]}) == 1
+
+        has_data = ~large.empty_rows.loc[k, states].to_numpy()
+        rows, columns = np.nonzero((table.to_numpy() > 0.001) & has_data[:, None])
+        on_the_scale = seen.rgb(scale, 0.5, table.to_numpy()[rows, columns])
+        assert_allclose(seen.rgb(ax, columns, rows), on_the_scale, atol=0.02)
+        assert {*seen.colors(ax, 0, np.flatnonzero(~has_data))} <= {OTHERS}
+
     starts = pd.read_csv(tmp_path / "states.csv").set_index(["cluster", "state"])["initial"]
-    for k, ax in enumerate(tm.plot.initial(large).axes):
-        assert_allclose([bar.get_width() for bar in ax.patches], starts[k][states], atol=1e-12)
+    seen = Seen(tm.plot.initial(large))
+    for k, ax in enumerate(seen.figure.axes):
+        margin = ax.get_xlim()[1] / 100
+        for row, state in enumerate(states):
+            length = starts[k][state]
+            assert seen.colors(ax, length + margin, row) != [colors[state]]
+            if length > 2 * margin:
+                assert seen.colors(ax, length - margin, row) == [colors[state]]
 
 
 def test_shares_are_stacked_as_in_the_table():
-    table = clusters().shares_by_step(20).loc[2][clusters().states]
-    (areas,) = tm.plot.shares(clusters(), only=[2], steps=20).axes[0].collections
-    edges = [outline.vertices[1:-2:2, 1] for outline in areas.get_paths()[::-1]]
-    assert_allclose(edges, table.cumsum(axis=1).T)
+    colors = tm.plot.state_colors(clusters())
+    table = clusters().shares_by_step(20).loc[2][[*colors]]
+    tops, margin = table.cumsum(axis=1), 0.01
+    seen = Seen(tm.plot.shares(clusters(), only=[2], steps=20))
+    thick = table.stack()[lambda shares: shares > 3 * margin]
+    assert len(thick) > 20
+    for (step, state), share in thick.items():
+        top = tops.loc[step, state]
+        edges = [top - share + margin, top - margin]
+        assert seen.colors(seen.figure.axes[0], step, edges) == [colors[state]] * 2
 
 
 def test_a_state_has_one_colour_everywhere():
     found, colors = clusters(), tm.plot.state_colors(clusters())
     assert tm.plot.state_colors(fit(weeks()[:100], 2)) == colors
-    bars = tm.plot.initial(found).axes[0].patches
-    assert [to_hex(bar.get_facecolor()) for bar in bars] == [*colors.values()]
     for draw in (tm.plot.journeys, tm.plot.members, tm.plot.shares):
-        (key,) = draw(found).legends
-        pairs = zip(key.get_texts(), key.get_patches(), strict=True)
-        assert {t.get_text(): to_hex(p.get_facecolor()) for t, p in pairs} == colors
-    image = tm.plot.members(found, only=[0], n=1, steps=6).axes[0].images[0].get_array()
-    assert [*map(to_hex, image[0])] == [colors[s] for s in found.members(1)["states"].iloc[0][:6]]
+        assert Seen(draw(found)).key() == colors
+    seen = Seen(tm.plot.members(found, only=[0], n=1, steps=6))
+    member = found.members(1)["states"].iloc[0][:6]
+    assert seen.colors(seen.figure.axes[0], range(1, 7), 0.5) == [colors[s] for s in member]
 
 
 @pytest.mark.parametrize(
@@ -127,12 +134,11 @@ def test_routines_show_their_profile_and_top_days():
     assert_readable(tm.plot.routines(found))
     figure = tm.plot.routine(found, found.names[1])
     assert_readable(figure)
-    assert figure.axes[0].images[0].get_array().shape[1] == 48
-    colors = tm.plot.state_colors(found) | {None: "#ffffff"}
+    profile, top_days = figure.axes
+    assert profile.get_xlim() == (0, 48)
+    colors = tm.plot.state_colors(found) | {None: WHITE}
     best = found.top_days.query("routine == 1")["sequence"].iloc[0]
-    assert [*map(to_hex, figure.axes[1].images[0].get_array()[0])] == [
-        colors[s] for s in data[best]
-    ]
+    assert Seen(figure).colors(top_days, np.arange(48) + 0.5, 0) == [colors[s] for s in data[best]]
 
 
 def test_the_choice_rings_the_best():
@@ -141,29 +147,37 @@ def test_the_choice_rings_the_best():
     )
     figure = tm.plot.choice(choice)
     assert_readable(figure)
-    first, _, ring = figure.axes[0].lines
-    assert_allclose(first.get_ydata(), choice.table.query("order == 1")["bic"])
-    assert [*ring.get_xdata()] == [4]
+    seen, ax = Seen(figure), figure.axes[0]
+    for row in choice.table.itertuples():
+        assert seen.colors(ax, row.n_clusters, row.bic) == [seen.key()[f"order {row.order}"]]
+        is_best = (row.n_clusters, row.order) == (4, 1)
+        assert seen.is_ringed(ax, row.n_clusters, row.bic, INK) == is_best
+
     topics = tm.select_topics(days(), [1, 4], n_sweeps=20, random_state=0)
-    assert [*tm.plot.choice(topics).axes[0].lines[-1].get_xdata()] == [4]
+    seen = Seen(tm.plot.choice(topics))
+    scores = topics.table["score"].items()
+    assert [k for k, score in scores if seen.is_ringed(seen.figure.axes[0], k, score, INK)] == [4]
 
 
 def test_convergence_draws_the_trace():
-    for found, trace in (
-        (clusters(), clusters().model.trace_),
-        (routines(), routines().trace["log_joint"]),
-    ):
+    steps = pd.Series(clusters().model.trace_).rename(lambda step: step + 1)
+    for found, trace in ((clusters(), steps), (routines(), routines().trace["log_joint"])):
         figure = tm.plot.convergence(found)
         assert_readable(figure)
-        assert_allclose(figure.axes[0].lines[0].get_ydata(), trace)
+        assert {*Seen(figure).colors(figure.axes[0], trace.index, trace)} == {ACCENT}
 
 
 def test_odds_ratios_are_those_of_the_table():
     found = fit(weeks(), covariates=["young", "x"])
     figure = tm.plot.coefficients(found)
     assert_readable(figure)
-    expected = found.coefficients.loc[2, "odds_ratio"].iloc[1:]
-    assert_allclose(figure.axes[1].lines[1].get_xdata(), expected)
+    seen, ax = Seen(figure), figure.axes[1]
+    for row, term in enumerate(found.coefficients.loc[2].iloc[1:].itertuples()):
+        just_off_the_line = row + 0.06  # where only the dot reaches
+        assert seen.colors(ax, term.odds_ratio, just_off_the_line) == [ACCENT]
+        inside = [term.odds_ratio_low * 1.05, term.odds_ratio_high / 1.05]
+        assert seen.colors(ax, inside, row) == [ACCENT] * 2
+        assert ACCENT not in seen.colors(ax, inside, just_off_the_line)
 
 
 def test_the_largest_twelve_clusters_are_drawn_and_any_can_be():
