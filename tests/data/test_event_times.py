@@ -66,6 +66,19 @@ def test_instants_and_local_times(written, options, instant, local, cut):
     assert shown(data.local_times) == [f"2024-07-01T{local}"]
 
 
+def test_each_row_keeps_the_offset_that_it_was_written_with():
+    endings = ["-00:30", "+00:30", "-01:30", "+09:00", "Z"]
+    data = read([f"2024-07-0{day}T12:00:00{end}" for day, end in enumerate(endings, 1)])
+    assert [time[11:] for time in shown(data.local_times)] == ["12:00"] * 5
+    assert [time[11:] for time in shown(data.times)] == [
+        "12:30",
+        "11:30",
+        "13:30",
+        "03:00",
+        "12:00",
+    ]
+
+
 def test_durations_are_true_across_a_change_of_the_clocks():
     data = read(["2024-03-31 01:30", "2024-03-31 03:30"], tz="Europe/Paris")
     assert np.diff(data.times) == np.timedelta64(1, "h")

@@ -167,10 +167,11 @@ def test_new_data_may_lack_weights_and_attributes(log):
 
 def test_edited_stays_are_not_replayed_from_fixes():
     stays = tm.find_places(fixes(), time="time", lat="lat", lon="lon")
-    recipe = tm.read_days(stays.copy()).recipe
+    recipe = tm.read_days(stays.copy(), tz="Europe/Paris").recipe
     assert recipe.readers == ("find_places", "read_days")
     with pytest.warns(UserWarning, match="tz="):
         assert replay(recipe, fixes(), tz="UTC")[1].index("work") == 16
+    assert tm.read_days(stays.assign(tags=[[]] * len(stays))).recipe.readers == ("read_days",)
     stays.loc[0, "place"] = "hotel"
     edited = tm.read_days(stays)
     with pytest.raises(ValueError, match="had been edited"):

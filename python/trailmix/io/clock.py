@@ -28,11 +28,8 @@ def duration(name: str, value: object) -> int:
         if isinstance(value, str):  # pandas takes only some spellings of days, hours and weeks
             text = re.sub(r"(?<![a-zA-Z])[dHw]\b", lambda unit: unit[0].swapcase(), value)
         try:
-            if (
-                0
-                <= (micros := pd.Timedelta(text).to_pytimedelta() // MICROSECOND)
-                < _LONGEST_DURATION
-            ):
+            micros = pd.Timedelta(text).to_pytimedelta() // MICROSECOND
+            if 0 <= micros < _LONGEST_DURATION:
                 return int(micros)
         except (ValueError, OverflowError, AttributeError):
             pass

@@ -68,6 +68,12 @@ def read_days(
         slot: The length of a slot, which must divide 24 hours.
 
     The other arguments are those of ``read_events``.
+
+    Returns:
+        The days, with their ``clock`` and ``recipe``.
+
+    Example:
+        >>> days = read_days("log.csv", user="id", time="at", state="activity", slot="1h")
     """
     if (time is None and state is None) or holds_stays(source):
         user = "user" if user is None else user

@@ -43,6 +43,12 @@ def read_lines(
             an arrow, ";", "," or "|" if most lines have one, and otherwise white space.
 
     The other arguments are those of ``read_events``.
+
+    Returns:
+        One sequence for each line that has labels.
+
+    Example:
+        >>> visits = read_lines("visits.txt", separator=">")
     """
     if separator is not None and not (isinstance(separator, str) and separator):
         raise ValueError(f"separator must be text such as ',' or ' ', not {separator!r}")

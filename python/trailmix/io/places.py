@@ -74,6 +74,13 @@ def find_places(
         max_gap: The longest silence that a stay lasts through.
 
     The other arguments are those of ``read_events``.
+
+    Returns:
+        The stays, in order of user and time.
+
+    Example:
+        >>> stays = find_places("gps.csv", time="at", lat="lat", lon="lon", tz="Europe/Paris")
+        >>> days = read_days(stays)
     """
     rule = (
         real_number("radius", radius, 1, 1_000_000),
@@ -188,7 +195,7 @@ def name_places(
     stays = log.map_parts(resolve)
     if not len(stays["time"]):
         raise NoEventsError(f"column {place!r} holds no places")
-    return _table(stays, log, n_places).assign(place_id=ids[stays["place_id"]])
+    return _table(stays, log, n_places).assign(place_id=_column(ids, stays["place_id"]))
 
 
 def _good_fixes(rows: Rows, max_accuracy: float, left_out: Counter[str]) -> Rows:
@@ -232,6 +239,13 @@ def _names(stays: Rows, starts: Times, ends: Times, n_places: int) -> NDArray[An
     return np.where(names < 0, 2 + np.minimum(ranks(spent), n_places), names)[place]
 
 
+def _column(labels: NDArray[Any], codes: NDArray[Any]) -> Any:
+    """``labels[codes]`` for a data frame. pandas converts each label once, and not once a row."""
+    import pandas as pd
+
+    return pd.Series(labels).array.take(codes)
+
+
 def _table(stays: Rows, log: Log, n_places: int) -> "pd.DataFrame":
     """Times carry their zone where there is one, and are otherwise the local wall clock."""
     import pandas as pd
@@ -245,9 +259,8 @@ def _table(stays: Rows, log: Log, n_places: int) -> "pd.DataFrame":
         instants = (pd.DatetimeIndex(stays[n].view("M8[us]"), tz="UTC") for n in ("time", "end"))
         start, end = (times.tz_convert(zone) for times in instants)
     names = ["home", "work", *(f"place {i + 1}" for i in range(n_places)), OTHER]
-    place = np.array(names, object)[_names(stays, local[0], local[1], n_places)]
-    table = pd.DataFrame(
-        {"user": log.owners[stays["owner"]], "start": start, "end": end, "place": place}
-    )
+    place = _column(np.array(names, object), _names(stays, local[0], local[1], n_places))
+    user = _column(log.owners, stays["owner"])
+    table = pd.DataFrame({"user": user, "start": start, "end": end, "place": place})
     table.attrs["left_out"] = dict(+log.left_out)
     return table

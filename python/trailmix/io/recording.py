@@ -70,7 +70,10 @@ def run(reader: str, source: Any, given: Mapping[str, Any], findings: Mapping[st
     if isinstance(result, Sequences):
         return result._with(recipe=recipe)
     # pandas writes attrs into Parquet files, so they must be plain data.
-    result.attrs["recipe"] = recipe.to_json() | {"checksum": _checksum(result)}
+    result.attrs["recipe"] = recipe.to_json() | {
+        "columns": list(result.columns),
+        "checksum": _checksum(result),
+    }
     return result
 
 
@@ -79,14 +82,14 @@ def _steps_that_made(source: Any) -> tuple[Step, ...]:
     stored = getattr(source, "attrs", {}).get("recipe")
     if not isinstance(stored, dict) or "checksum" not in stored:
         return ()
-    if stored["checksum"] != _checksum(source):
+    if list(source.columns) != stored.get("columns") or _checksum(source) != stored["checksum"]:
         note("stays_were_edited", True)
         return ()
     return Recipe.from_json(stored).steps
 
 
 def _checksum(stays: Any) -> int:
-    """Changes with any cell or any added column, but not with the order of the rows."""
+    """Changes with any cell, but not with the order of the rows."""
     import pandas as pd
 
     return int(pd.util.hash_pandas_object(stays, index=False).to_numpy().sum())

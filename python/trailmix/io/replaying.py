@@ -64,6 +64,10 @@ def _share_out(overrides: Mapping[str, Any], steps: list[Step]) -> list[dict[str
             raise ValueError(f"{name}= does not apply to data that was read by {readers}")
         lacking = [i for i in takers if _is_unstored(steps[i].options.get(name))]
         shares[(lacking or takers)[0]][name] = value
+        if name == "tz":  # places and days share one local time
+            for i in takers[1:]:
+                if steps[i].options.get("tz") is not None:
+                    shares[i][name] = value
     return shares
 
 

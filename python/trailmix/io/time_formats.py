@@ -245,26 +245,34 @@ def _from_text(
         f"a time in the column's format, {form!r}",
         absolute=bool(zone),
         dated=bool(re.search("%[Yyc]", form)),
-        shift=_shift(text, form, zone[0]) if zone else None,
+        shift=_shift(text, first, form, zone[0]) if zone else None,
     )
 
 
-def _shift(text: str, form: str, zone_form: str) -> str:
+def _shift(text: str, first: str, form: str, zone_form: str) -> str:
     """SQL for a cell's offset from UTC: the time read without its zone, less the time with it.
 
-    That parses the cell twice more, so the usual ways to write an offset are tried first.
+    That parses the cell twice more, so cells that end in a likely offset are picked out first.
     """
     pattern = _AFTER_CLOCK + _ZONE if ":%M" in form else rf"(\d){_ZONE}\s*$"
     bare = rf"regexp_replace({text}, {quoted(pattern)}, '\1')"
     difference = f"{_parsed(bare, form.replace(zone_form, ''))} - {_parsed(text, form)}"
-    is_utc = f"suffix({text}, 'Z') OR suffix({text}, '+00:00') OR contains({text}, '+0000')"
-    ending = f"right({text}, 6)"
-    # "14:50-04:30" ends in -04 hours and 30 minutes, which take the sign of the hours.
-    hours = f"try_cast(left({ending}, 3) AS BIGINT) * 60"
-    minutes = f"try_cast(right({ending}, 2) AS BIGINT)"
-    return (
-        f"coalesce(CASE WHEN {is_utc} THEN 0 "
-        f"WHEN {ending} LIKE '-__:__' THEN ({hours} - {minutes}) * {MINUTE} "
-        f"WHEN {ending} LIKE '+__:__' THEN ({hours} + {minutes}) * {MINUTE} "
-        f"ELSE {difference} END, 0)::BIGINT"
-    )
+    shortcuts = [
+        f"WHEN suffix({text}, {quoted(ending)}) THEN {minutes * MINUTE}"
+        for ending, minutes in _likely_offsets(first).items()
+    ]
+    shortcuts.append(f"WHEN contains({text}, ' +0000 ') THEN 0")  # before the year, as in tweets
+    return f"coalesce(CASE {' '.join(shortcuts)} ELSE {difference} END, 0)::BIGINT"
+
+
+def _likely_offsets(first: str) -> dict[str, int]:
+    """Minutes east of UTC by their text: the first cell's, and an hour either way for summer."""
+    found = re.search(r":\d\d(?:[.,]\d+)? ?([+-])(\d\d)(:?)(\d\d)$", first)
+    if not found:
+        return {"UTC" if first.endswith("UTC") else "Z": 0}
+    sign, hours, colon, minutes = found.groups()
+    east = int(f"{sign}1") * (60 * int(hours) + int(minutes))
+    return {
+        f"{'-' if m < 0 else '+'}{abs(m) // 60:02}{colon}{abs(m) % 60:02}": m
+        for m in (east, east + 60, east - 60)
+    }

@@ -43,6 +43,12 @@ def read_wide(
             both ends. A list of those gives several channels, which are combined step by step.
 
     The other arguments are those of ``read_events``.
+
+    Returns:
+        One sequence for each row.
+
+    Example:
+        >>> careers = read_wide("mvad.csv", slice("Jul.93", "Jun.99"), user="id")
     """
     rules = StateRules(state_map, min_state_count)
     files = FileOptions(encoding, header, sheet, ragged=True)
