@@ -1,7 +1,6 @@
 """The one data type that every model takes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
@@ -16,6 +15,7 @@ from trailmix.data.labels import Label as Label
 from trailmix.data.labels import code_table, encode, label_array
 from trailmix.data.recipe import Recipe
 from trailmix.data.times import Datetimes, Locality, checked_times, flattened_times
+from trailmix.data.times import DayClock as DayClock
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,14 +23,6 @@ if TYPE_CHECKING:
 Attributes: TypeAlias = "Mapping[str, ArrayLike] | pd.DataFrame"
 Selection: TypeAlias = "slice | Sequence[Any] | NDArray[Any] | pd.Series[Any]"
 _CACHED = ("times", "local_times")
-
-
-@dataclass(frozen=True)
-class DayClock:
-    """The wall clock of sequences that are days: slot i starts at ``start + i * slot`` minutes."""
-
-    slot: float
-    start: float = 0.0
 
 
 class Sequences:

@@ -19,6 +19,14 @@ _KINDS_OF_TIMES = ("datetime", "datetime64", "date", "string", "mixed", "empty")
 
 
 @dataclass(frozen=True)
+class DayClock:
+    """The wall clock of sequences that are days: slot i starts at ``start + i * slot`` minutes."""
+
+    slot: float
+    start: float = 0.0
+
+
+@dataclass(frozen=True)
 class Locality:
     """How stored times relate to UTC and to local time.
 
