@@ -33,6 +33,8 @@ def test_predict_needs_no_options(run):
     run(f"cluster {WEEKS} {options} -k 2 --n-init 2 --end-state --goals museum -o out")
     out, err = run("predict out/model.npz log.csv -o out")
     assert_predicts_the_memberships()
+    names = pd.read_csv("out/predictions.csv").groupby("cluster")["cluster_name"].first()
+    assert tuple(names) == tm.load("out/model.npz")._annotations.names
     assert not err
     assert "reaches museum" in " ".join(out.split())
 

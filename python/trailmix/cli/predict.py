@@ -51,6 +51,9 @@ def _clusters(model: "tm.MarkovMixture", args: argparse.Namespace) -> "Found":
     tables = {"predictions": pd.concat([clusters.memberships, scores, ahead], axis=1)}
     if sequences.users is not None:
         tables["predicted_users"] = clusters.user_memberships
+    if model._annotations.names:  # suggested names would change from one log to the next
+        names = dict(enumerate(clusters.names))
+        tables = {k: t.assign(cluster_name=t["cluster"].map(names)) for k, t in tables.items()}
     flat = {name: table.reset_index() for name, table in tables.items()}
     return output.summary(sequences, clusters), flat
 

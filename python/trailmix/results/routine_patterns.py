@@ -13,10 +13,17 @@ from trailmix.topics.inference import Inferred
 from trailmix.topics.layout import Layout
 
 UNKNOWN = "unknown"
-NAMED_STATES, DESCRIBED_STATES = 2, 3
-COMMON_SHARE, TELLING_SHARE = 0.25, 0.1  # of the routine's commonest state
-TELLING_LIFT = 2  # a state's share of the routine, over its share of all the data
-WINDOW_SHARE = 0.4  # of a state's peak
+# The most states that a routine's name mentions, and its description. More would not fit a title.
+NAMED_STATES = 2
+DESCRIBED_STATES = 3
+# A state is mentioned if it fills COMMON_SHARE as much time as the routine's commonest state. One
+# that is TELLING_LIFT times as common here as in all the data needs only TELLING_SHARE: an hour at
+# the gym says more about a routine than a night at home.
+COMMON_SHARE = 0.25
+TELLING_SHARE = 0.1
+TELLING_LIFT = 2
+# A state's hours are those in which it is, on balance, above this share of its peak.
+WINDOW_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -121,18 +128,19 @@ class Patterns:
         ends of the day, which fewer n-grams reach, would look empty.
         """
         routine, start, at = (self.table[name].to_numpy() for name in ("routine", "start", "at"))
+        # Put +1 where an n-gram starts and -1 after it ends; the running sum counts those that
+        # cover each step.
         edges = np.zeros(len(self.codes) + 1, np.int16)
         edges[self._positions] = 1
         edges[self.ngram :] -= edges[: -self.ngram].copy()
         shares = self._step_weights / np.maximum(np.cumsum(edges[:-1], dtype=np.int16), 1)
         n_steps = int(start.max(initial=0)) + self.ngram
         n_codes = len(self.words.layout.states) + 1
-        parts = [
-            pd.Series(np.bincount(self._group, shares[j:][self._positions])[self.table.index])
-            .groupby((routine * n_steps + start + j) * n_codes + self.codes[at + j] + 1, sort=False)
-            .sum()
-            for j in range(self.ngram)
-        ]
+        parts = []
+        for j in range(self.ngram):  # add up each n-gram's j-th step, by (routine, step, code)
+            totals = np.bincount(self._group, shares[j:][self._positions])[self.table.index]
+            cell = (routine * n_steps + start + j) * n_codes + self.codes[at + j] + 1
+            parts.append(pd.Series(totals).groupby(cell, sort=False).sum())
         sums = pd.concat(parts).groupby(level=0).sum()
         rest, code = np.divmod(sums.index.to_numpy(np.int64), n_codes)
         routine, step = np.divmod(rest, n_steps)

@@ -20,6 +20,7 @@ from trailmix.topics.model import DNTM, Data
 from trailmix.topics.selection import TopicChoice
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_LEAST_SHARE = 0.01  # with no more of a routine than this, a day or user is no example of it
 
 
 class Routines:
@@ -71,7 +72,8 @@ class Routines:
         if isinstance(names, Mapping):
             changes = {self._number(old): new for old, new in names.items()}
             names = [changes.get(k, name) for k, name in enumerate(self._names)]
-        if isinstance(names, str) or not len(names) == len(set(map(str, names))) == len(self):
+        all_differ = len(set(map(str, names))) == len(names)
+        if isinstance(names, str) or len(names) != len(self) or not all_differ:
             raise ValueError(f"names must be {len(self)} different names, not {names!r}")
         self.model._annotate(names=tuple(map(str, names)))
 
@@ -98,7 +100,8 @@ class Routines:
         }
         if self.sequences.users is not None:
             columns["users"] = _leads(self._by_user.to_numpy())
-        if (weekdays := self.weekdays) is not None:
+        weekdays = self.weekdays
+        if weekdays is not None:
             shares = weekdays[[*WEEKDAYS]]
             weekend = shares[["Sat", "Sun"]].sum(axis=1, min_count=1) / shares.sum(axis=1)
             columns["weekend"] = weekend.to_numpy()
@@ -160,9 +163,12 @@ class Routines:
         top, inferred, offsets = self.top_days, self._inferred, self.sequences.offsets
         routine, rank, sequence = (top[name].to_numpy() for name in ("routine", "rank", "sequence"))
         lengths = self.sequences.lengths[sequence]
+        # The table has a line for each step of each top day. `row` is that day's row in `top`,
+        # and `at` is the step's position among all codes.
         row = np.repeat(np.arange(len(top)), lengths)
         step = np.arange(len(row)) - (np.cumsum(lengths) - lengths)[row]
         at = offsets[sequence][row] + step
+        # The routine of the n-gram that starts at each position, or -1 where none does.
         starts = np.full(len(self.sequences.codes), -1, np.int32)
         starts[inferred.positions] = inferred.topics
         covered = np.zeros(len(row), bool)
@@ -307,16 +313,18 @@ def _leads(counts: NDArray[np.float64]) -> NDArray[np.int64]:
 
 
 def _ranked(counts: NDArray[np.float64], rows: pd.DataFrame, top: int) -> pd.DataFrame:
-    """For each column of counts, the rows that have the most, if it is over 1% of their total."""
+    """For each routine (a column of ``counts``), the ``top`` rows that have the most of it."""
     top = min(top, len(counts))
-    best = np.argpartition(-counts.T, top - 1)[:, :top]
+    best = np.argpartition(-counts.T, top - 1)[:, :top]  # (routines, top), in no order
     routine = np.repeat(np.arange(len(best)), top)
-    row = best.ravel()[np.lexsort((best.ravel(), -counts[best.ravel(), routine], routine))]
+    row = best.ravel()
+    order = np.lexsort((row, -counts[row, routine], routine))  # by routine, most first, then row
+    row = row[order]
     ranks = pd.DataFrame({"routine": routine, "rank": np.tile(np.arange(top) + 1, len(best))})
     table = pd.concat([ranks, rows.iloc[row].reset_index(drop=True)], axis=1)
     table["ngrams"] = counts[row, routine]
     table["share"] = table["ngrams"] / counts[row].sum(axis=1)
-    return table[table["share"] > 0.01].reset_index(drop=True)
+    return table[table["share"] > _LEAST_SHARE].reset_index(drop=True)
 
 
 def _numbered(names: list[str]) -> list[str]:

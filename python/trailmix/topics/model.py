@@ -90,19 +90,28 @@ class DNTM(Estimator[Fitted]):
         self.progress = progress
 
     def fit(self, sequences: Data, y: None = None) -> Self:
-        """Learn the topics. A sequence's weight must be whole, and counts as that many copies."""
+        """Learn the topics by Gibbs sampling.
+
+        Args:
+            sequences: A ``Sequences`` or a list of lists. A sequence's weight must be whole, and
+                counts as that many copies.
+            y: Ignored; scikit-learn passes it.
+
+        Returns:
+            The model itself.
+        """
         sequences = as_sequences(sequences)
         layout = Layout.of(sequences, self.ngram, self.stride, self.bands)
         n_topics = whole_number("n_topics", self.n_topics, 1, MAX_TOPICS)
         settings = Settings(
-            _priors("alpha", self.alpha, n_topics, "topic"),
-            _priors("beta", self.beta, layout.ngram, "label of an n-gram"),
-            one_of("normalization", self.normalization, ("conditional", "joint")) == "joint",
-            bool(one_of("learn_priors", self.learn_priors, (True, False))),
-            whole_number("n_sweeps", self.n_sweeps, 1),
-            whole_number("n_samples", self.n_samples, 1),
-            self._threads,
-            seed_from(self.random_state),
+            alpha=_priors("alpha", self.alpha, n_topics, "topic"),
+            beta=_priors("beta", self.beta, layout.ngram, "label of an n-gram"),
+            joint=one_of("normalization", self.normalization, ("conditional", "joint")) == "joint",
+            learn_priors=bool(one_of("learn_priors", self.learn_priors, (True, False))),
+            n_sweeps=whole_number("n_sweeps", self.n_sweeps, 1),
+            n_samples=whole_number("n_samples", self.n_samples, 1),
+            n_threads=self._threads,
+            seed=seed_from(self.random_state),
         )
         with progress_bar("Finding routines", self.progress) as report:
             fitted = fit_sequences(layout, sequences, settings, report)
@@ -261,7 +270,8 @@ def _priors(name: str, given: ArrayLike, size: int, each: str) -> Floats:
 
 
 def _report_short(sequences: Sequences, layout: Layout) -> None:
-    if n_short := np.count_nonzero(sequences.lengths < layout.ngram):
+    n_short = np.count_nonzero(sequences.lengths < layout.ngram)
+    if n_short:
         warnings.warn(
             f"{n_short:,} of {len(sequences):,} sequences are shorter than ngram={layout.ngram} "
             "and hold no n-gram; their topic mix is the prior",
