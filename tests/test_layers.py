@@ -84,6 +84,10 @@ def circle_in(graph):
     return []
 
 
+def test_no_import_goes_in_a_circle():
+    assert circle_in(import_graph(PACKAGE)) == []
+
+
 def test_imports_point_down():
     assert upward_imports(import_graph(PACKAGE)) == []
 

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/progress.hpp"
 #include "runtime/types.hpp"
 
 namespace trailmix::bindings {
@@ -24,7 +25,7 @@ using Array = py::array_t<T, py::array::c_style | kAligned>;
 
 // An argument that the core goes on pointing into, and that therefore must not be a copy.
 template <class T>
-using Lent = py::array_t<T, py::array::c_style>;
+using Borrowed = py::array_t<T, py::array::c_style>;
 
 template <class T, int Flags>
 std::span<const T> view(const py::array_t<T, Flags>& array) {
@@ -35,6 +36,11 @@ std::span<const T> view(const py::array_t<T, Flags>& array) {
 template <class T>
 std::span<T> mutable_view(Array<T>& array) {
   return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+template <class T>
+std::vector<T> copy_of(const Array<T>& array) {
+  return {array.data(), array.data() + array.size()};
 }
 
 // Hands a vector to NumPy with no copy. Without a shape, the array is flat.
@@ -53,7 +59,19 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-void bind_mixture(py::module_& module);
+// For work without the GIL. Whenever it reports, Python handles Ctrl-C and then calls `report`.
+inline Progress watch_for_ctrl_c(const Progress::Report& report = {},
+                                 double time_limit = std::numeric_limits<double>::infinity()) {
+  const auto check_and_report = [report](double share_done, double best) {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (report) report(share_done, best);
+  };
+  return Progress(check_and_report, time_limit);
+}
+
+void bind_counting(py::module_& module);
+void bind_fitting(py::module_& module);
 void bind_chains(py::module_& module);
 void bind_dntm(py::module_& module);
 void bind_reading(py::module_& module);

@@ -1,17 +1,22 @@
 // Using a fitted mixture.
 #include "bindings/arrays.hpp"
-#include "mixture/forecast.hpp"
+#include "chains/evaluation.hpp"
+#include "chains/flow.hpp"
+#include "chains/forecast.hpp"
+#include "chains/long_run.hpp"
+#include "chains/sampling.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::bindings {
 namespace {
 
-using namespace mixture;
+using namespace chains;
 
-Chains make_chains(const Grammar& grammar, const Array<Key>& keys, const Lent<double>& values) {
+Chains make_chains(const StateSpace& space, const Array<Key>& keys,
+                   const Borrowed<double>& values) {
   require(values.ndim() == 2, "values must be a matrix");
   const auto n_clusters = static_cast<int>(values.shape(1));
-  return without_gil([&] { return Chains(grammar, view(keys), view(values), n_clusters); });
+  return without_gil([&] { return Chains(space, view(keys), view(values), n_clusters); });
 }
 
 py::tuple forward(const Chains& chains, const Units& units, const Array<double>& log_priors,
@@ -31,30 +36,21 @@ Array<double> cell_logs(const Chains& chains, const Array<Key>& keys) {
   const Index n_clusters = chains.n_clusters();
   Array<double> logs({Index{keys.size()}, n_clusters});
   double* out = logs.mutable_data();
-  Table line(padded_width(chains.n_clusters()));
+  Doubles line(padded_width(chains.n_clusters()));
   for (const Key key : view(keys)) {
     std::ranges::fill(line, 0.0);
-    chains.add_logs(key, line.data());
+    // A row's cell for other states never occurs, so any value will do for it.
+    if (!chains.space().is_other(key)) chains.add_logs(key, line.data());
     out = std::copy_n(line.begin(), n_clusters, out);
   }
   return logs;
 }
 
-py::tuple contexts_of(const Chains& chains, const Units& units, int n_threads) {
-  Array<Key> contexts(units.sequences.size());
-  Array<Index> gaps(units.sequences.size());
-  without_gil([&] {
-    last_contexts(chains.grammar(), units.sequences, contexts.mutable_data(), gaps.mutable_data(),
-                  resolve_threads(n_threads));
-  });
-  return py::make_tuple(contexts, gaps);
-}
-
-Array<double> forecast(const Chains& chains, const Array<Key>& contexts,
-                       const Array<double>& weights, int n_threads) {
+Array<double> after_contexts(const Chains& chains, const Array<Key>& contexts,
+                             const Array<double>& weights, int n_threads) {
   require(weights.size() == contexts.size() * chains.n_clusters(),
           "there must be one row of weights a context");
-  Array<double> out({Index{contexts.size()}, Index{chains.grammar().n_states}});
+  Array<double> out({Index{contexts.size()}, Index{chains.space().n_states}});
   without_gil([&] {
     next_states(chains, view(contexts), weights.data(), out.mutable_data(),
                 resolve_threads(n_threads));
@@ -62,18 +58,50 @@ Array<double> forecast(const Chains& chains, const Array<Key>& contexts,
   return out;
 }
 
-Array<double> mix(const Array<double>& tables, const Array<Code>& which,
-                  const Array<double>& weights, int n_threads) {
-  require(
-      tables.ndim() == 3 && tables.size() > 0 && weights.size() == which.size() * tables.shape(1),
-      "there must be one row of weights for each choice of table");
-  require_range(view(which), 0, tables.shape(0), "there is no such table");
-  Array<double> out({which.size(), tables.shape(2)});
+Array<double> after_prefixes(const Chains& chains, const Units& prefixes,
+                             const Array<double>& weights, Index steps, int n_threads) {
+  require(weights.size() == prefixes.sequences.size() * chains.n_clusters(),
+          "there must be one row of weights a prefix");
+  Array<double> out({prefixes.sequences.size(), Index{chains.space().n_states}});
+  Progress progress = watch_for_ctrl_c();
   without_gil([&] {
-    mix_tables(tables.data(), view(which), weights.data(), static_cast<int>(tables.shape(1)),
-               tables.shape(2), out.mutable_data(), resolve_threads(n_threads));
+    forecast(chains, prefixes.sequences, weights.data(), steps, out.mutable_data(),
+             resolve_threads(n_threads), progress);
   });
   return out;
+}
+
+// A row for each cluster, from a function that gives a number for each state.
+template <class ByState>
+Array<double> by_cluster(const Chains& chains, int n_threads, const ByState& by_state) {
+  const Index n_states = chains.space().n_states;
+  Array<double> out({Index{chains.n_clusters()}, n_states});
+  double* rows = out.mutable_data();
+  without_gil([&] {
+    parallel_for(chains.n_clusters(), resolve_threads(n_threads), [&](Index k, int /*thread*/) {
+      std::ranges::copy(by_state(static_cast<int>(k)), rows + k * n_states);
+    });
+  });
+  return out;
+}
+
+Array<double> long_run(const Chains& chains, const std::vector<Code>& restart_after,
+                       int n_threads) {
+  Progress progress = watch_for_ctrl_c();
+  return by_cluster(chains, n_threads,
+                    [&](int k) { return long_run_shares(chains, k, restart_after, progress); });
+}
+
+Array<double> sums_of_columns(const Chains& chains, int n_threads) {
+  return by_cluster(chains, n_threads, [&](int k) { return column_sums(chains, k); });
+}
+
+py::tuple dense_chains(const StateSpace& space, const Array<double>& rows) {
+  require(rows.ndim() == 3, "rows must have three axes");
+  ChainValues chains = from_dense(space, view(rows), static_cast<int>(rows.shape(0)));
+  const Index n_cells = std::ssize(chains.keys);
+  return py::make_tuple(to_array(std::move(chains.keys)),
+                        to_array(std::move(chains.values), {n_cells, rows.shape(0)}));
 }
 
 py::tuple evaluate_units(const Chains& chains, const Units& units, const Array<double>& weights,
@@ -98,15 +126,19 @@ py::tuple draw(const Chains& chains, const Array<Code>& clusters, const Array<In
 void bind_chains(py::module_& module) {
   using py::arg;
   py::class_<Chains>(module, "Chains")
-      .def(py::init(&make_chains), arg("grammar"), arg("keys"), arg("values").noconvert(),
+      .def(py::init(&make_chains), arg("space"), arg("keys"), arg("values").noconvert(),
            py::keep_alive<1, 4>())
-      .def("forward", &forward)
+      .def("forward", &forward, arg("units"), arg("log_priors"), arg("finished"), arg("posteriors"),
+           arg("n_threads"))
       .def("cell_logs", &cell_logs)
-      .def("last_contexts", &contexts_of)
-      .def("next_states", &forecast)
+      .def("check_probabilities", &Chains::check_probabilities)
+      .def("next_states", &after_contexts)
+      .def("forecast", &after_prefixes)
+      .def("long_run_shares", &long_run)
+      .def("column_sums", &sums_of_columns)
       .def("evaluate", &evaluate_units)
       .def("sample", &draw);
-  module.def("mix_tables", &mix);
+  module.def("chains_from_dense", &dense_chains);
 }
 
 }  // namespace trailmix::bindings

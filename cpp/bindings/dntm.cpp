@@ -13,19 +13,9 @@ namespace {
 using namespace dntm;
 using namespace py::literals;
 
-template <class T>
-std::vector<T> copy_of(const Array<T>& array) {
-  return {array.data(), array.data() + array.size()};
-}
-
-// Takes the GIL only ten times a second, since another thread may be slow to give it up.
 Poll ctrl_c() {
-  using Clock = std::chrono::steady_clock;
-  return [last = Clock::now()]() mutable {
-    if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    last = Clock::now();
+  return [progress = std::shared_ptr<Progress>(new Progress(watch_for_ctrl_c()))] {
+    progress->should_stop();
   };
 }
 

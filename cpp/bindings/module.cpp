@@ -15,7 +15,8 @@ PYBIND11_MODULE(_core, module) {
 #else
   module.attr("compiler") = "gcc " __VERSION__;
 #endif
-  bindings::bind_mixture(module);
+  bindings::bind_counting(module);
+  bindings::bind_fitting(module);
   bindings::bind_chains(module);
   bindings::bind_dntm(module);
   bindings::bind_reading(module);

@@ -12,6 +12,9 @@ using Index = std::int64_t;  // a position among events or sequences
 
 inline constexpr Code kGap = -1;
 
+// Added to a divisor that may be zero; also, the least number that is not taken for zero.
+inline constexpr double kTiny = 1e-300;
+
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }

@@ -26,6 +26,7 @@ struct CacheLineAllocator {
 
 template <class T>
 using AlignedVector = std::vector<T, CacheLineAllocator<T>>;
+using Doubles = AlignedVector<double>;
 
 // An array of plain values that is not cleared, so that the threads which fill it touch it first.
 struct FreeAligned {

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypedDict, type_check_only
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,36 +20,66 @@ def resolve_threads(requested: int, /) -> int: ...
 # The mixture
 
 LOG_ZERO: float
+NO_SYMBOL: int
+START: int
 
-class Grammar:
-    def __init__(self, n_states: int, order: int, end_state: bool, /) -> None: ...
+# By cell, by covariate, and for the clusters themselves; see mixture/tables.py.
+_Table: TypeAlias = tuple[_Floats, _Floats, _Floats]
 
 class Units:
     def __init__(self, codes: _Codes, offsets: _Indices, n_states: int, runs: _Indices) -> None: ...
 
-def observed_cells(
-    grammar: Grammar, units: Units, weights: _Floats, n_threads: int, /
-) -> _Indices: ...
+class StateSpace:
+    def __init__(self, n_states: int, order: int, end_state: bool) -> None: ...
+    @staticmethod
+    def highest_order(n_states: int, /) -> int: ...
+    def encode(self, symbols: _Codes, /) -> _Indices: ...
+    def decode(self, keys: _Indices, /) -> _Codes: ...
+    def observed_cells(self, units: Units, weights: _Floats, n_threads: int, /) -> _Indices: ...
+    def sum_by_cell(self, units: Units, keys: _Indices, values: _Floats, /) -> _Floats: ...
+    def count_unscored(self, units: Units, /) -> int: ...
 
-class Counts:
+class Cells:
+    def __init__(self, space: StateSpace, keys: _Indices, /) -> None: ...
+    def __len__(self) -> int: ...
+    @property
+    def keys(self) -> _Indices: ...
+    @property
+    def n_parameters(self) -> int: ...
+
+class Data:
+    def expect(self, logs: _Table, n_threads: int, /) -> tuple[float, _Table]: ...
+    @property
+    def totals(self) -> _Table: ...
+    @property
+    def cost(self) -> int: ...
+
+class Counts(Data):
+    def __init__(
+        self, cells: Cells, units: Units, weights: _Floats, covariates: _Floats, n_threads: int
+    ) -> None: ...
+
+class RemoteData(Data):
+    def __init__(
+        self, expect: Callable[[_Table], tuple[float, _Table]], totals: _Table, cost: int
+    ) -> None: ...
+
+class Dataset:
     def __init__(
         self,
-        grammar: Grammar,
-        units: Units,
-        weights: _Floats,
-        keys: _Indices,
-        covariates: _Floats,
-        n_threads: int,
-        /,
+        cells: Cells,
+        whole: Data,
+        local: Counts,
+        local_is_sample: bool,
+        covariates: Counts | None,
     ) -> None: ...
-    def expect(self, logs: _Floats, n_threads: int, /) -> tuple[float, _Floats]: ...
-    @property
-    def n_units(self) -> int: ...
 
-@type_check_only
-class Outcome(TypedDict):
-    counts: _Floats
-    coefficients: _Floats | None
+class Prior:
+    def __init__(self, data: Dataset, forbidden: _Indices, smoothing: float) -> None: ...
+
+class Outcome:
+    statistics: _Table
+    coefficients: _Table | None
     log_likelihood: float
     converged: bool
     trace: _Floats
@@ -57,20 +87,11 @@ class Outcome(TypedDict):
     n_best: int
     n_passes: int
 
-class Mixture:
-    def __init__(
-        self,
-        n_clusters: int,
-        row_offsets: _Indices,
-        strengths: _Floats,
-        targets: _Floats,
-        covariates: Counts | None,
-        ridge: float,
-    ) -> None: ...
+class Problem:
     def fit(
         self,
-        counts: Counts,
-        starts: list[_Floats],
+        starts: list[_Table],
+        *,
         search: bool,
         n_starts: int,
         max_steps: int,
@@ -79,31 +100,29 @@ class Mixture:
         time_limit: float,
         report: Callable[[float, float], None],
         n_threads: int,
-        /,
-    ) -> Outcome: ...
-    def fit_remote(
-        self,
-        expect: Callable[[_Floats], tuple[float, _Floats]],
-        pooled: _Floats,
-        starts: list[_Floats],
-        accelerate: bool,
-        n_starts: int,
-        max_steps: int,
-        tolerance: float,
-        seed: int,
-        time_limit: float,
-        report: Callable[[float, float], None],
-        /,
     ) -> Outcome: ...
 
+class ChainProblem(Problem):
+    def __init__(
+        self, data: Dataset, prior: Prior, n_clusters: int, slope_precision: float
+    ) -> None: ...
+    def chains(self, statistics: _Table, /) -> tuple[_Indices, _Floats]: ...
+    def spare_clusters(self, statistics: _Table, /) -> tuple[list[int], list[tuple[int, int]]]: ...
+    def lost_information(self, logs: _Table, n_threads: int, /) -> _Floats: ...
+
 class Chains:
-    def __init__(self, grammar: Grammar, keys: _Indices, values: _Floats) -> None: ...
+    def __init__(self, space: StateSpace, keys: _Indices, values: _Floats) -> None: ...
+    def check_probabilities(self) -> None: ...
     def forward(
-        self, units: Units, log_priors: _Floats, whole: bool, posteriors: bool, n_threads: int, /
+        self, units: Units, log_priors: _Floats, finished: bool, posteriors: bool, n_threads: int
     ) -> tuple[_Floats, _Floats]: ...
     def cell_logs(self, keys: _Indices, /) -> _Floats: ...
-    def last_contexts(self, units: Units, n_threads: int, /) -> tuple[_Indices, _Indices]: ...
     def next_states(self, contexts: _Indices, weights: _Floats, n_threads: int, /) -> _Floats: ...
+    def forecast(
+        self, prefixes: Units, weights: _Floats, steps: int, n_threads: int, /
+    ) -> _Floats: ...
+    def long_run_shares(self, restart_after: list[int], n_threads: int, /) -> _Floats: ...
+    def column_sums(self, n_threads: int, /) -> _Floats: ...
     def evaluate(
         self, units: Units, weights: _Floats, log_priors: _Floats, n_threads: int, /
     ) -> tuple[float, float, _Floats]: ...
@@ -111,7 +130,7 @@ class Chains:
         self, clusters: _Codes, lengths: _Indices, seed: int, n_threads: int, /
     ) -> tuple[_Codes, _Indices]: ...
 
-def mix_tables(tables: _Floats, which: _Codes, weights: _Floats, n_threads: int, /) -> _Floats: ...
+def chains_from_dense(space: StateSpace, rows: _Floats, /) -> tuple[_Indices, _Floats]: ...
 
 # The DNTM
 

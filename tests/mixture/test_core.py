@@ -15,7 +15,7 @@ CHAINS = MODEL._fitted.chains
 SEQUENCES = MODEL.sample(12, 30, random_state=0)
 KEYS = CHAINS.keys[4:]
 GOOD = {
-    "grammar": np.array([3, 1, 0]),
+    "space": np.array([3, 1, 0]),
     "codes": SEQUENCES.codes,
     "offsets": SEQUENCES.offsets,
     "runs": np.array([0, 5, 6, 12]),
@@ -23,19 +23,23 @@ GOOD = {
     "weights": np.ones(12),
     "keys": KEYS,
     "covariates": np.zeros((3, 0)),
-    "logs": np.zeros((len(KEYS) + 1, 2)),
-    "rows": np.arange(0, len(KEYS) + 1, 4),
-    "strengths": np.ones(4),
-    "targets": np.full(len(KEYS), 0.25),
-    "start": np.ones((len(KEYS) + 1, 2)),
-    "pooled": np.ones(len(KEYS) + 1),
+    "logs": np.zeros((len(KEYS), 2)),
+    "slopes": np.zeros((0, 2)),
+    "intercepts": np.zeros(2),
+    "forbidden": np.zeros(0, np.int64),
+    "start": np.ones((len(KEYS), 2)),
+    "sizes": np.ones(2),
+    "totals": np.ones((len(KEYS), 1)),
+    "symbols": np.array([[-2, 0], [1, 2]], np.int32),
+    "dense": np.full((2, 4, 3), 1 / 3),
+    "mass": np.full((12, 2), 0.5),
+    "restarts": np.array([1]),
     "chain_keys": CHAINS.keys,
     "values": CHAINS.values,
     "priors": np.zeros(2),
     "contexts": np.array([1, 3, 4]),
     "posteriors": np.full((3, 2), 0.5),
     "clusters": np.array([0, 1, 1], np.int32),
-    "tables": np.ones((2, 2, 3)),
 }
 
 
@@ -43,33 +47,46 @@ def report(share, best):
     pass
 
 
-def fit(a, grammar, units):
-    _core.observed_cells(grammar, units, a["unit_weights"], 2)
-    counts = _core.Counts(grammar, units, a["unit_weights"], a["keys"], a["covariates"], 2)
-    counts.expect(a["logs"], 2)
-    mixture = _core.Mixture(2, a["rows"], a["strengths"], a["targets"], None, 0.0)
-    for starts in ([], [a["start"]]):
-        mixture.fit_remote(
-            lambda logs: counts.expect(logs, 1), a["pooled"], starts, True, 1, 5, 0, 0, 1, report
-        )
-    return mixture.fit(counts, [a["start"]], True, 1, 20, 1e-6, 0, 1, report, 2)
+def fit(a, space, units):
+    space.observed_cells(units, a["unit_weights"], 2)
+    cells = _core.Cells(space, a["keys"])
+    counts = _core.Counts(cells, units, a["unit_weights"], a["covariates"], 2)
+    logs, start = (a["logs"], a["slopes"], a["intercepts"]), (a["start"], a["slopes"], a["sizes"])
+    counts.expect(logs, 2)
+    totals = a["totals"], np.zeros((0, 1)), np.ones(1)
+    remote = _core.RemoteData(lambda logs: counts.expect(logs, 1), totals, 10**9)
+    effort = {"n_starts": 1, "max_steps": 20, "tolerance": 1e-6, "time_limit": 1, "n_threads": 2}
+    for whole, is_sample in [(remote, True), (counts, False)]:
+        data = _core.Dataset(cells, whole, counts, is_sample, None)
+        problem = _core.ChainProblem(data, _core.Prior(data, a["forbidden"], 1), 2, 0)
+        outcome = problem.fit([start], search=True, seed=0, report=report, **effort)
+    problem.chains(start)
+    problem.spare_clusters(start)
+    problem.lost_information(logs, 2)
+    return outcome
 
 
-def use(a, grammar, units):
-    chains = _core.Chains(grammar, a["chain_keys"], a["values"])
+def use(a, space, units):
+    space.decode(space.encode(a["symbols"]))
+    space.count_unscored(units)
+    space.sum_by_cell(units, a["keys"], a["mass"])
+    _core.chains_from_dense(space, a["dense"])
+    chains = _core.Chains(space, a["chain_keys"], a["values"])
     chains.cell_logs(a["keys"][1:3])
-    chains.last_contexts(units, 2)
     chains.next_states(a["contexts"], a["posteriors"], 2)
+    chains.forecast(units, a["mass"], 2, 2)
+    chains.long_run_shares(a["restarts"].tolist(), 2)
+    chains.column_sums(2)
     chains.evaluate(units, a["weights"], a["priors"], 2)
     chains.sample(a["clusters"], np.full(3, 20), 0, 2)
-    _core.mix_tables(a["tables"], a["clusters"], a["posteriors"], 2)
+    chains.check_probabilities()
     return chains.forward(units, a["priors"], True, True, 2)
 
 
 def run(job, a):
-    n_states, order, end_state = a["grammar"].ravel().tolist()
-    grammar = _core.Grammar(n_states, order, bool(end_state))
-    return job(a, grammar, _core.Units(a["codes"], a["offsets"], 3, a["runs"]))
+    n_states, order, end_state = a["space"].ravel().tolist()
+    space = _core.StateSpace(n_states, order, bool(end_state))
+    return job(a, space, _core.Units(a["codes"], a["offsets"], 3, a["runs"]))
 
 
 @st.composite
@@ -89,7 +106,7 @@ def spoilt(draw, array):
 
 
 def test_the_unspoilt_arrays_work():
-    assert np.isfinite(run(fit, GOOD)["log_likelihood"])
+    assert np.isfinite(run(fit, GOOD).log_likelihood)
     assert np.isfinite(run(use, GOOD)[1]).all()
 
 

@@ -12,6 +12,7 @@ import trailmix as tm
 from mixture_twins import agreement, parameters, planted
 
 COLUMNS = {"user": "user", "session": "sequence", "time": "step", "state": "state"}
+ATTRIBUTES = ["cluster", "age", "town"]
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +28,8 @@ def events():
     frame["user"] = "u" + (frame["sequence"] // 3).astype(str)
     frame["state"] = frame["state"].astype(int)
     frame.loc[frame["sequence"] == 0, "state"] = 9  # a state that only one partition has
+    frame["age"] = frame["sequence"] // 3 % 7 + frame["cluster"]
+    frame["town"] = np.where(frame["sequence"] % 12 == 0, "Ayr", "Rye")  # one bucket has Ayr
     frame["bucket"] = frame["sequence"] // 3 % 4
     return frame
 
@@ -43,11 +46,12 @@ def folder(events, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def log(client, folder):
-    return tm.DaskLog(client, folder, attributes=["cluster"], **COLUMNS)
+    return tm.DaskLog(client, folder, attributes=ATTRIBUTES, **COLUMNS)
 
 
 def assert_same_as_one_process(remote, events):
-    local = tm.MarkovMixture(**remote.get_params()).fit(tm.read_events(events, **COLUMNS))
+    sequences = tm.read_events(events, attributes=ATTRIBUTES, **COLUMNS)
+    local = tm.MarkovMixture(**remote.get_params()).fit(sequences)
     assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_, rel=1e-12)
     assert_allclose(remote.weights_, local.weights_, rtol=0, atol=1e-9)
     ours, theirs = remote.transition_table(), local.transition_table()
@@ -59,6 +63,7 @@ def assert_same_as_one_process(remote, events):
     [
         {"init": parameters(3, 6), "smoothing": 0},
         {"n_init": 2, "random_state": 0},
+        {"covariates": ["age", "town"], "random_state": 0},
         {"order": 2, "end_state": True, "by": "user", "forbidden": [(9, 0)], "random_state": 0},
     ],
 )
@@ -78,6 +83,46 @@ def test_search_and_memberships(log, tmp_path, monkeypatch, sample_events):
     assert (len(paths), len(table), table["user"].nunique()) == (4, 600, 200)
     assert agreement(table["cluster"], table["cluster_"].astype(int)) > 0.98
     assert_allclose(table[["p_0", "p_1", "p_2"]].sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("sample_events", [40_000, 10**6])
+def test_the_search_on_300_states_is_as_good_as_one_process(
+    client, tmp_path, monkeypatch, sample_events
+):
+    monkeypatch.setattr("trailmix.mixture.distributed._SAMPLE_EVENTS", sample_events)
+    monkeypatch.setattr("trailmix.mixture.distributed._MESSAGE_BYTES", 200_000)
+    events = planted(4, 300, concentration=0.02).sample(2000, 40, random_state=0).to_frame()
+    events = events.astype({"state": int}).assign(user=events["sequence"])
+    for bucket, part in events.groupby(events["user"] % 2):
+        part.to_parquet(tmp_path / f"{bucket}.parquet")
+    options = {"n_init": 2, "random_state": 0}
+    remote = tm.DaskLog(client, tmp_path, **COLUMNS).fit(tm.MarkovMixture(4, **options))
+    sequences = remote.read(tmp_path)
+    local = tm.MarkovMixture(4, **options).fit(sequences)
+    assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_, rel=1e-4)
+    assert agreement(remote.predict(sequences), local.predict(sequences)) > 0.99
+
+
+@pytest.mark.parametrize("layout", ["bucket={b}/half={h}", "half={h}/bucket={b}", "bucket={b}/{h}"])
+def test_nested_partition_folders(client, events, tmp_path, layout):
+    for (bucket, half), part in events.groupby(["bucket", events["step"] > 10]):
+        folder = tmp_path / "run=1" / layout.format(b=bucket, h=half)
+        folder.mkdir(parents=True)
+        part.drop(columns="bucket").to_parquet(folder / "part.parquet")
+    log = tm.DaskLog(client, tmp_path / "run=1", **COLUMNS)
+    assert (len(log.partitions), log.n_sequences, log.n_events) == (4, 600, len(events))
+
+
+def test_membership_files_share_one_schema(client, tmp_path):
+    for user, (code, age) in enumerate([("7", "30"), ("A1", ""), ("", "41.5")]):
+        rows = [f"u{user},0,{step},{state},{code},{age}" for step, state in enumerate("abba")]
+        text = "\n".join(["user,sequence,step,state,code,age", *rows])
+        (tmp_path / f"{user}.csv").write_text(text)
+    log = tm.DaskLog(client, tmp_path, attributes=["code", "age"], **COLUMNS)
+    paths = log.write_memberships(log.fit(tm.MarkovMixture(1)), tmp_path / "out")
+    assert len({str(duckdb.read_parquet(str(path)).types) for path in paths}) == 1
+    rows = duckdb.read_parquet([*map(str, paths)]).select("code, age").fetchall()
+    assert rows == [("7", 30), ("A1", None), (None, 41.5)]
 
 
 def test_a_user_in_two_partitions_is_an_error(client, events, tmp_path):
@@ -100,13 +145,11 @@ def test_partitions_that_a_filter_empties_are_counted(client, folder):
     assert "3 partitions with no events" in repr(log)
 
 
-def test_what_cannot_be_distributed(client, folder, log):
+def test_what_cannot_be_distributed(client, folder):
     with pytest.raises(ValueError, match="pass user="):
         tm.DaskLog(client, folder, state="state")
     with pytest.raises(ValueError, match="min_state_count"):
         tm.DaskLog(client, folder, min_state_count=5, **COLUMNS)
-    with pytest.raises(ValueError, match="covariates need"):
-        log.fit(tm.MarkovMixture(2, covariates=["cluster"]))
 
 
 def test_killing_a_worker_mid_fit_loses_nothing(client, log, events, monkeypatch):

@@ -53,9 +53,12 @@ def test_smoothing_does_not_merge_clusters_on_a_sparse_alphabet():
 
 def test_large_data_is_searched_through_a_sample():
     truth = planted(4, 10)
-    sequences = truth.sample(60_000, 10, random_state=0)
-    model = tm.MarkovMixture(4, n_init=2, random_state=0).fit(sequences)
+    sequences = truth.sample(150_000, 14, random_state=0)
+    model = tm.MarkovMixture(4, n_init=8, random_state=0).fit(sequences)
     assert model.log_likelihood_ > truth.score_samples(sequences).sum()
+    # The sample settles the matter, so the whole data sees only its best fits, and no random start.
+    assert model.search_.n_trials <= 3
+    assert model.search_.n_passes < 60
 
 
 @may_have_spare_clusters
@@ -125,11 +128,14 @@ def test_the_same_bits_on_any_number_of_threads(n, length, n_states, n_init):
 @pytest.mark.parametrize("method", ["em", "search"])
 def test_running_out_of_iterations_is_not_convergence(method):
     sequences = planted(3, 5).sample(500, 5, random_state=0)
-    model = tm.MarkovMixture(3, method=method, max_iter=3, random_state=0).fit(sequences)
+    with pytest.warns(UserWarning, match="stopped at max_iter=3 before it converged") as caught:
+        model = tm.MarkovMixture(3, method=method, max_iter=3, random_state=0).fit(sequences)
+    assert caught[0].filename == __file__
     assert not model.converged_
     assert model.n_iter_ == 3
 
 
+@pytest.mark.filterwarnings("ignore:the fit stopped at time_limit")
 def test_a_time_limit_returns_the_best_so_far():
     sequences = planted(3, 5).sample(500, 8, random_state=0)
     model = tm.MarkovMixture(3, n_init=100_000, time_limit=0.05, random_state=0).fit(sequences)

@@ -46,7 +46,7 @@ def test_statistics_in_chunks(isa, n, n_states):
     assert_one_step_matches(sequences, parameters(5, n_states, seed=1))
 
 
-def test_annealing_finds_the_best_of_all_hard_assignments(isa):
+def test_the_search_finds_the_best_of_all_hard_assignments(isa):
     sequences = planted(1, 9).sample(11, 150, random_state=1)
     counts = count_tensor(sequences)
     best = -np.inf
@@ -55,6 +55,16 @@ def test_annealing_finds_the_best_of_all_hard_assignments(isa):
         best = max(best, e_step(counts, *m_step(counts, members))[1].sum())
     model = tm.MarkovMixture(2, smoothing=0, random_state=0).fit(sequences)
     assert model.log_likelihood_ == pytest.approx(best, abs=0.01)
+
+
+def test_annealing_frees_long_sequences(isa):
+    # Each sequence's own counts hold it in place, so EM and the other moves stay near their starts.
+    sequences = planted(1, 30).sample(120, 300, random_state=1)
+    single = tm.MarkovMixture(1, smoothing=0).fit(sequences).log_likelihood_
+    model = tm.MarkovMixture(3, smoothing=0, n_init=2, random_state=0).fit(sequences)
+    restarts = tm.MarkovMixture(3, smoothing=0, method="em", n_init=50, random_state=0)
+    gain_of_restarts = restarts.fit(sequences).log_likelihood_ - single
+    assert model.log_likelihood_ - single > 1.12 * gain_of_restarts  # 1.05 without annealing
 
 
 def test_long_sequences_beside_single_steps(isa):

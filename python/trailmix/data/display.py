@@ -4,17 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from trailmix.data.columns import Columns
 from trailmix.data.labels import GAP
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from trailmix.data.sequences import Sequences
-
 _STATES_SHOWN = 8  # about a line
 
 
-def summary(data: "Sequences") -> str:
+def summary(data: Columns) -> str:
     """The sizes, the states, and everything that was left out."""
     shown = ", ".join(f"{state!r:.40}" for state in data.states[:_STATES_SHOWN])
     more = ", ..." if len(data.states) > _STATES_SHOWN else ""
@@ -33,7 +32,7 @@ def summary(data: "Sequences") -> str:
     return "\n  ".join(lines)
 
 
-def _sizes(data: "Sequences") -> str:
+def _sizes(data: Columns) -> str:
     gaps = int(np.count_nonzero(data.codes == GAP))
     sizes = {"sequence": len(data), "event": len(data.codes) - gaps, "state": len(data.states)}
     if gaps:
@@ -43,7 +42,7 @@ def _sizes(data: "Sequences") -> str:
     return ", ".join(f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in sizes.items())
 
 
-def frame(data: "Sequences") -> "pd.DataFrame":
+def frame(data: Columns) -> "pd.DataFrame":
     """The table of ``Sequences.to_frame``."""
     import pandas as pd
 

@@ -137,7 +137,7 @@ def _part_text(part: Part) -> Any:
     return text.open_text(part.path, "latin-1")
 
 
-def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
+def connect(scratch: str) -> duckdb.DuckDBPyConnection:
     # Each would reserve address space that a capped process lacks. DuckDB 1 has none.
     no_idle_threads = {} if duckdb.__version__.startswith("1.") else {"async_threads": 0}
     connection = duckdb.connect(
@@ -174,7 +174,7 @@ def read_table(
     """
     paths = None if is_frame(source) else text.find_files(source)
     for tidy in (False, True):
-        with TemporaryDirectory(prefix="trailmix-") as scratch, _connect(scratch) as connection:
+        with TemporaryDirectory(prefix="trailmix-") as scratch, connect(scratch) as connection:
             opener = Opener(connection, Path(scratch), [*labels, *values], options, tidy)
             parts: list[Part] = []
             try:

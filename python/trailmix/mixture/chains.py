@@ -10,11 +10,15 @@ from numpy.typing import ArrayLike
 
 from trailmix import _core
 from trailmix.base.runtime import require_memory
-from trailmix.data.sequences import Label
-from trailmix.mixture.cells import END, START, Floats, Grammar, Indices, Tree
+from trailmix.data.labels import GAP, Label
+from trailmix.mixture.states import END, NO_SYMBOL, START, Floats, Indices, StateSpace
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_TYPED_SUM_TOLERANCE = 1e-5  # probabilities that were typed in, or printed, may be this far off
+_ROUNDING = 1e-12  # sums that are off by less are left alone, so that saved bits are kept
+_NEVER = 1e-15  # a long-run share below this is rounding error
 
 
 def probabilities(name: str, values: ArrayLike, *shape: int) -> Floats:
@@ -22,27 +26,26 @@ def probabilities(name: str, values: ArrayLike, *shape: int) -> Floats:
     array = np.array(values, np.float64)
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
-    sums = array.sum(axis=-1, keepdims=True)
     if not (array >= 0).all():
         raise ValueError(f"{name} must hold probabilities, but has {array[~(array >= 0)][0]}")
-    if (off := ~np.isclose(sums, 1, rtol=0, atol=1e-5)).any():
-        where = "".join(f"[{i}]" for i in np.argwhere(off)[0, :-1])
-        raise ValueError(f"{name}{where} must sum to 1, not {sums[off][0]:g}")
-    np.divide(array, sums, out=array, where=np.abs(sums - 1) > 1e-12)
+    sums = array.sum(axis=-1, keepdims=True)
+    wrong = ~np.isclose(sums, 1, rtol=0, atol=_TYPED_SUM_TOLERANCE)
+    if wrong.any():
+        where = "".join(f"[{i}]" for i in np.argwhere(wrong)[0, :-1])
+        raise ValueError(f"{name}{where} must sum to 1, not {sums[wrong][0]:g}")
+    np.divide(array, sums, out=array, where=np.abs(sums - 1) > _ROUNDING)
     return array
-
-
-def logs_of(chances: Floats) -> Floats:
-    """Logs as the core takes them, with a finite stand-in for log 0."""
-    return np.log(chances, out=np.full(chances.shape, _core.LOG_ZERO), where=chances > 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Chains:
-    """K chains over one tree of cells. A row's first value is its back-off weight: a state that
-    it does not list has that weight times its probability after the shorter context."""
+    """K chains over one sorted set of cells.
 
-    grammar: Grammar
+    A context's first value is its back-off weight: a state that it does not list has that weight
+    times its probability after the shorter context.
+    """
+
+    space: StateSpace
     keys: Indices
     values: Floats  # (cells, K)
 
@@ -51,22 +54,16 @@ class Chains:
         cls, n_clusters: int, initial: ArrayLike, transitions: ArrayLike, states: Sequence[Label]
     ) -> Self:
         n = len(states)
-        grammar = Grammar(tuple(states), 1, n > 1 and states[-1] == END)
-        first = probabilities("initial", initial, n_clusters, n)
-        steps = probabilities("transitions", transitions, n_clusters, n, n)
-        if grammar.end_state and (first[:, -1].any() or steps[:, -1, :-1].any()):
+        space = StateSpace(tuple(states), order=1, end_state=n > 1 and states[-1] == END)
+        initial = probabilities("initial", initial, n_clusters, n)
+        transitions = probabilities("transitions", transitions, n_clusters, n, n)
+        if space.end_state and (initial[:, -1].any() or transitions[:, -1, :-1].any()):
             raise ValueError(f"no sequence may start in {END!r} or leave it")
-        rows = np.concatenate([first[:, None], steps], axis=1)
-        source, target = np.nonzero(rows.any(axis=0))
-        cells = np.append(START, grammar.symbols)[source] << grammar.bits | grammar.symbols[target]
-        tree = Tree.around(grammar, cells)
-        values = np.zeros((len(tree.keys), n_clusters))
-        values[1 : n + 1] = 1 / n
-        values[tree.find(cells)] = rows[:, source, target].T
-        return cls(grammar, tree.keys, values)
+        rows = np.concatenate([initial[:, None], transitions], axis=1)
+        return cls(space, *_core.chains_from_dense(space.core, rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.grammar, self.keys, self.values)
+        return type(self), (self.space, self.keys, self.values)
 
     @property
     def n_clusters(self) -> int:
@@ -74,47 +71,85 @@ class Chains:
 
     @cached_property
     def core(self) -> _core.Chains:
-        return _core.Chains(self.grammar.core, self.keys, np.require(self.values, requirements="A"))
+        return _core.Chains(self.space.core, self.keys, np.require(self.values, requirements="A"))
 
-    @cached_property
-    def tree(self) -> Tree:
-        return Tree(self.grammar, self.keys)
+    def after(self, contexts: ArrayLike, cluster: int | None = None) -> Floats:
+        """(K, contexts, C) distributions of the next state, for rows of symbols.
 
-    def after(self, contexts: Indices) -> Floats:
-        """(K, contexts, C): each chain's distribution of the next state."""
-        n, n_states = len(contexts), len(self.grammar.states)
+        With ``cluster``, the first axis holds that cluster alone.
+        """
+        keys = self.space.keys(contexts)
+        chosen = np.eye(self.n_clusters) if cluster is None else np.eye(1, self.n_clusters, cluster)
+        shape = (len(chosen), len(keys), len(self.space.states))
         require_memory(
-            8 * self.n_clusters * n * n_states,
-            f"a dense array of {self.n_clusters} x {n:,} x {n_states:,} probabilities",
-            "transition_table() gives the same parameters sparsely",
+            8 * np.prod(shape, dtype=float),
+            f"a dense array of {shape[0]} x {shape[1]:,} x {shape[2]:,} probabilities",
+            "ask for fewer states; transition_table() gives the same parameters sparsely",
         )
-        one_chain = np.repeat(np.eye(self.n_clusters), n, axis=0)
-        rows = self.core.next_states(np.tile(contexts, self.n_clusters), one_chain, 1)
-        return rows.reshape(self.n_clusters, n, n_states)
+        one_chain_each = np.repeat(chosen, len(keys), axis=0)
+        return self.core.next_states(np.tile(keys, len(chosen)), one_chain_each, 1).reshape(shape)
+
+    def frequencies(self) -> "Chains":
+        """Chains that ignore their context, since they have only the empty one."""
+        n = len(self.space.states) + 1  # the empty context comes first, and lists every state
+        return Chains(self.space, self.keys[:n], self.values[:n])
+
+    # The long run
+
+    def stationary(self, n_threads: int) -> Floats:
+        if not self.space.end_state:
+            return self._long_run(n_threads)
+        visits: Floats = self._long_run(n_threads, END)
+        visits[:, -1] = 0
+        visits /= visits.sum(axis=1, keepdims=True)
+        return visits
+
+    def expected_length(self, n_threads: int) -> Floats:
+        """If a chain starts again after each end, one step in every length + 1 is an end."""
+        ends = self._long_run(n_threads, END)[:, -1]
+        lengths: Floats = np.divide(
+            1 - ends, ends, out=np.full(len(ends), np.inf), where=ends > _NEVER
+        )
+        return lengths
+
+    def reach_probability(self, state: Label, n_threads: int) -> Floats:
+        """If a chain starts again after the state or the end, each run stops at one of the two."""
+        shares = self._long_run(n_threads, state, END)
+        reached, ended = shares[:, self.space.code(state)], shares[:, -1]
+        return np.divide(reached, reached + ended, out=np.zeros(len(shares)), where=reached > 0)
+
+    def _long_run(self, n_threads: int, *restart_after: Label) -> Floats:
+        codes = [self.space.code(state) for state in restart_after]
+        return self.core.long_run_shares(codes, n_threads)
+
+    # As a table
 
     def table(self, shorter: bool) -> "pd.DataFrame":
         import pandas as pd
 
-        grammar, tree = self.grammar, self.tree
-        length = grammar.length(tree.contexts)
-        oldest = tree.contexts >> (grammar.bits * np.maximum(length - 1, 0))
-        fitted = (length == grammar.order) | ((oldest < grammar.symbols[0]) & (length > 0))
-        shown = np.flatnonzero(~tree.is_other & (fitted[tree.row] | shorter))
-        digits = [grammar.names(tree.contexts, d) for d in reversed(range(grammar.order))]
-        contexts = digits[0]
-        if grammar.order > 1:
-            rows = (tuple(s for s in row if s is not None) for row in zip(*digits, strict=True))
-            contexts = np.fromiter(rows, object, len(contexts))
+        symbols = self.space.symbols(self.keys)
+        starts_row = symbols[:, -1] == NO_SYMBOL
+        row = np.cumsum(starts_row) - 1
+        contexts = symbols[starts_row, :-1]
+        # The data has contexts of full length, and those that a start or a gap cut short.
+        is_fitted = (contexts[:, 0] != NO_SYMBOL) | np.isin(contexts, [START, GAP]).any(axis=1)
+        shown = ~starts_row & (is_fitted[row] | shorter)
+
+        labels = self.space.labels(contexts)
+        names = labels[:, 0]
+        if self.space.order > 1:
+            tuples = (tuple(label for label in each if label is not None) for each in labels)
+            names = np.fromiter(tuples, object, len(labels))
 
         def each_cluster(labels: Any) -> "pd.Series[Any]":
             return pd.Series(np.tile(labels, self.n_clusters), dtype=object)
 
         return pd.DataFrame(
             {
-                "cluster": np.repeat(np.arange(self.n_clusters), len(shown)),
-                "context": each_cluster(contexts[tree.row[shown]]),
-                "next": each_cluster(grammar.names(self.keys[shown], 0)),
+                "cluster": np.repeat(np.arange(self.n_clusters), shown.sum()),
+                "context": each_cluster(names[row[shown]]),
+                "next": each_cluster(self.space.labels(symbols[shown, -1])),
                 "probability": self.values[shown].T.ravel(),
-                "back_off": self.values[tree.starts[tree.row[shown]]].T.ravel(),
+                "back_off": self.values[starts_row][row[shown]].T.ravel(),
             }
         )

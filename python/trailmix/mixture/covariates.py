@@ -7,15 +7,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from trailmix import _core
 from trailmix.base.runtime import LimitError, require_memory
-from trailmix.mixture.cells import Floats
+from trailmix.mixture.states import Floats
 from trailmix.mixture.units import Units
 
 MAX_TERMS = 500
+_COLLINEAR = 1e-6  # a term with less of its spread left after those before it adds nothing
 
 
-def _column(units: Units, name: str) -> NDArray[Any]:
-    """Numbers as floats, and anything else as text."""
+def covariate_column(units: Units, name: str) -> NDArray[Any]:
+    """A value for each unit: numbers as floats, and anything else as text."""
     import pandas as pd
 
     attributes = units.sequences.attributes
@@ -46,11 +48,12 @@ class Design:
         for name in names:
             if name in levels:
                 raise ValueError(f"covariate {name!r} is listed twice")
-            column = _column(units, name)[units.weights > 0]
+            column = covariate_column(units, name)[units.weights > 0]
             if (column == column[0]).all():
                 raise ValueError(f"covariate {name!r} has one value only; leave it out")
             levels[name] = None if column.dtype == float else sorted(set(column))
-            if (n := len(cls(levels).terms)) > MAX_TERMS:
+            n = len(cls(levels).terms)
+            if n > MAX_TERMS:
                 raise LimitError(
                     f"covariate {name!r} brings the model to {n:,} terms, past the limit of "
                     f"{MAX_TERMS}; is it an id?"
@@ -73,7 +76,7 @@ class Design:
         require_memory(32 * n * len(self.terms), "the covariates", "use fewer levels")
         columns = []
         for name, levels in self.levels.items():
-            column = _column(units, name)
+            column = covariate_column(units, name)
             if (levels is None) != (column.dtype == float):
                 kind = "numbers" if levels is None else f"the labels {levels}"
                 raise ValueError(f"covariate {name!r} was fitted on {kind}, not on {column[0]!r}")
@@ -81,26 +84,68 @@ class Design:
                 columns.append(column)
                 continue
             level = pd.Index(levels, dtype=object).get_indexer(pd.Index(column, dtype=object))
-            if len(unknown := column[(level < 0) & (units.weights > 0)]):
+            unknown = column[(level < 0) & (units.weights > 0)]
+            if len(unknown):
                 raise ValueError(
                     f"covariate {name!r} has the value {unknown[0]!r}, which the fit never saw"
                 )
             columns.append(level[:, None] == np.arange(1, len(levels)))
         return np.column_stack(columns).astype(float)
 
-    def whitening(self, matrix: Floats, weights: Floats) -> Floats:
-        """W such that [x, 1] @ W has zero mean and unit covariance, and still ends in 1."""
-        share = weights / weights.sum()
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """A design, and the map x -> (x - mean) @ rotation that whitens it.
+
+    The core fits the logit on terms of zero mean and unit covariance, so that neither their scales
+    nor their correlations matter to it.
+    """
+
+    design: Design
+    mean: Floats  # (terms)
+    rotation: Floats  # (terms, terms)
+
+    @classmethod
+    def of(cls, units: Units, names: Sequence[str]) -> Self | None:
+        if not names:
+            return None
+        design = Design.of(units, names)
+        matrix = design.matrix(units)
+        share = units.weights / units.weights.sum()
         mean = share @ matrix
         centred = (matrix - mean) * np.sqrt(share)[:, None]
-        scale = np.linalg.norm(centred, axis=0)
-        p = len(scale)
-        root = np.zeros((p, p))
-        root[: len(matrix)] = np.linalg.qr(centred / np.maximum(scale, 1e-300), mode="r")
-        if len(redundant := np.flatnonzero(np.abs(np.diag(root)) < 1e-6)):
+        spread = np.linalg.norm(centred, axis=0)
+
+        # With centred / spread = Q R, the columns of Q are white.
+        r = np.zeros((len(spread), len(spread)))
+        r[: len(matrix)] = np.linalg.qr(centred / np.where(spread > 0, spread, 1), mode="r")
+        redundant = np.flatnonzero(np.abs(np.diag(r)) < _COLLINEAR)
+        if len(redundant):
             raise ValueError(
-                f"covariate {self.terms[redundant[0]]!r} is collinear with those before it; "
+                f"covariate {design.terms[redundant[0]]!r} is collinear with those before it; "
                 "leave it out"
             )
-        turn = np.linalg.inv(root) / scale[:, None]
-        return np.block([[turn, np.zeros((p, 1))], [-mean @ turn, np.ones(1)]])
+        return cls(design, mean, np.linalg.inv(r) / spread[:, None])
+
+    def whitened(self, units: Units) -> Floats:
+        """(units, terms). Unlike BLAS, einsum gives equal rows equal bits, so that they merge."""
+        x: Floats = np.einsum("ni,ij->nj", self.design.matrix(units) - self.mean, self.rotation)
+        return x
+
+    def counted(self, units: Units, n_threads: int) -> _core.Counts:
+        """The units' covariates without their events, which is what the logit's M-step needs."""
+        nothing = np.zeros(0, np.int64)
+        empty = _core.Units(np.zeros(0, np.int32), np.zeros(len(units) + 1, np.int64), 0, nothing)
+        no_cells = _core.Cells(units.space.core, nothing)
+        return _core.Counts(no_cells, empty, units.weights, self.whitened(units), n_threads)
+
+    def from_whitened(self, slopes: Floats, intercepts: Floats) -> Floats:
+        """(1 + terms, K) coefficients of the design's own terms, the intercepts first."""
+        slopes = self.rotation @ slopes
+        return np.vstack([intercepts - self.mean @ slopes, slopes])
+
+    def to_whitened(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """The slopes and intercepts from which ``from_whitened`` gives these."""
+        intercepts, slopes = coefficients[0], coefficients[1:]
+        whitened = np.asarray(np.linalg.solve(self.rotation, slopes), float)
+        return whitened, intercepts + self.mean @ slopes

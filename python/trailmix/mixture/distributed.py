@@ -1,10 +1,10 @@
-"""The mixture on a Dask cluster: partitions stay with the workers, and only tables travel."""
+"""The mixture on a Dask cluster: partitions stay with the workers, and only tables travel.
 
-import warnings
+The fit is the usual one (``Problem``), on data whose E-step is a sum over the partitions.
+"""
+
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,139 +12,92 @@ import numpy as np
 import pandas as pd
 
 from trailmix import _core
-from trailmix.base.files import PathLike, drafting
-from trailmix.base.runtime import resolve_threads
+from trailmix.base.files import PathLike
 from trailmix.data.labels import in_order
 from trailmix.data.sequences import Sequences
-from trailmix.io import NoEventsError, read_events
+from trailmix.io import NoEventsError
 from trailmix.io.text import find_files
-from trailmix.mixture import MarkovMixture
-from trailmix.mixture.cells import Floats, Grammar, Indices, distinct
-from trailmix.mixture.memberships import described, membership_table
-from trailmix.mixture.problem import LocalProblem, Problem, count, observed_cells, reporting
-from trailmix.mixture.settings import SMOOTHING, Settings
+from trailmix.mixture import partitions
+from trailmix.mixture.counted import Counted, count, in_rows
+from trailmix.mixture.covariates import Covariates
+from trailmix.mixture.model import MarkovMixture
+from trailmix.mixture.settings import Settings
+from trailmix.mixture.states import StateSpace
+from trailmix.mixture.tables import Statistics
 from trailmix.mixture.units import Units
 
-_SAMPLE_EVENTS = 5_000_000  # what the search sees
+_SAMPLE_EVENTS = 5_000_000  # what the client fetches to search first; it takes about 100 MB
+_PASS_LATENCY = 10_000_000  # nanoseconds that Dask adds to a pass; see docs/benchmarks/mixture.md
+_MESSAGE_BYTES = 8_000_000  # Dask warns of a message of 10 MB, so larger tables go in pieces
 
 
-@dataclass(frozen=True)
-class _Partition:
-    """Sequences on a worker. Dask reads them again if the worker is lost."""
+def _groupings(files: list[Path]) -> list[dict[Path, list[Path]]]:
+    """Ways to group files into partitions: one for each level of folders like ``bucket=3``.
 
-    sequences: Sequences
-
-    def __sizeof__(self) -> int:  # so that Dask brings tasks to the data
-        return self.sequences.codes.nbytes + self.sequences.offsets.nbytes
-
-
-def _read(files: list[Path], options: dict[str, Any]) -> _Partition:
-    try:
-        return _Partition(read_events(files, **options))
-    except NoEventsError:
-        return _Partition(Sequences([], users=[]))
-
-
-def _facts(part: _Partition) -> tuple[Any, ...]:
-    own = part.sequences
-    return own.states, own.user_index()[0].astype(str), len(own), len(own.codes), own.left_out
-
-
-def _cells(part: _Partition, grammar: Grammar, n_threads: int | None) -> Indices:
-    return observed_cells(Units(part.sequences, grammar), resolve_threads(n_threads))
+    A group is named after its first folder, or its file. Under ``year=2024/bucket=3``, users may
+    stay within a year or within a bucket, so both are tried.
+    """
+    marked = [{p.name.split("=")[0]: p for p in f.parents[::-1] if "=" in p.name} for f in files]
+    columns = dict.fromkeys(column for folders in marked for column in folders)
+    groupings = []
+    for column in list(columns) or [""]:
+        names: dict[str, Path] = {}
+        groups: dict[Path, list[Path]] = {}
+        for file, folders in zip(files, marked, strict=True):
+            folder = folders.get(column)
+            name = file if folder is None else names.setdefault(folder.name, folder)
+            groups.setdefault(name, []).append(file)
+        groupings.append(groups)
+    # A folder above the whole log divides nothing.
+    return [groups for groups in groupings if len(groups) > 1] or groupings[:1]
 
 
-def _sample(part: _Partition, by: str, share: float, seed: int) -> Sequences:
-    """About that share of the units, and at least one."""
-    own = part.sequences
-    unit = own.user_index()[1] if by == "user" else np.arange(len(own))
-    lots = np.random.default_rng([seed, len(own.codes)]).random(len(own))[unit]
-    return own[lots <= max(share, lots.min(initial=1))]
+def _split_user(names: list[Path], facts: list[partitions.Facts]) -> str | None:
+    """A message about a user who is in two partitions, if there is one."""
+    everyone = pd.Index(np.concatenate([own.users for own in facts]))
+    repeated = everyone[everyone.duplicated()]
+    if repeated.empty:
+        return None
+    homes = [name for name, own in zip(names, facts, strict=True) if repeated[0] in own.users]
+    return (
+        f"user {repeated[0]!r} is in both {homes[0]} and {homes[-1]}; partition the log so "
+        "that all of a user's events are in one file, or in one folder named like bucket=3"
+    )
 
 
-@dataclass(frozen=True, eq=False)
-class _Counted(_Partition):
-    grammar: Grammar
-    by: str
-    keys: Indices
-    n_threads: int | None
-
-    @cached_property
-    def counts(self) -> _core.Counts:
-        units = Units(self.sequences, self.grammar, self.by)
-        return count(units, self.keys, resolve_threads(self.n_threads))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "counts"}
+def _added(parts: Sequence[Any]) -> Statistics:
+    """In the partitions' order, so that sums do not depend on the workers."""
+    return Statistics(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True)))
 
 
-def _counted(part: _Partition, **how: Any) -> _Counted:
-    return _Counted(part.sequences, **how)
-
-
-def _expect(part: _Counted, logs: Floats) -> tuple[float, Floats]:
-    return part.counts.expect(logs, resolve_threads(part.n_threads))
-
-
-def _write_memberships(part: _Partition, path: Path, model: MarkovMixture) -> None:
-    import duckdb
-
-    table = described(membership_table(model.predict_proba(part.sequences)), part.sequences)
-    with drafting(path) as draft, duckdb.connect() as connection:
-        connection.from_df(table).write_parquet(str(draft))
-
-
-class _RemoteProblem(Problem):
-    def __init__(self, log: "DaskLog", settings: Settings, n_threads: int | None) -> None:
-        self.log = log
-        grammar = Grammar.of(log.states, settings.order, settings.end_state)
-        found = log._each(_cells, log._parts, grammar=grammar, n_threads=n_threads)
-        keys = grammar.with_others(distinct(*found))
-        how = {"grammar": grammar, "by": settings.by, "keys": keys, "n_threads": n_threads}
-        counted = log.client.map(_counted, log._parts, pure=False, **how)
-
-        def expect(logs: Floats) -> tuple[float, Floats]:
-            scores, sums = zip(*log._each(_expect, counted, logs=logs), strict=True)
-            return sum(scores), sum(sums[1:], sums[0])
-
-        super().__init__(grammar, keys, expect, settings)
-
-    def _best_of_sample(self, n_clusters: int) -> Floats:
-        log, grammar, s = self.log, self.cells.grammar, self.settings
-        share = _SAMPLE_EVENTS / log.n_events
-        parts = log._each(_sample, log._parts, by=s.by, share=share, seed=s.seed)
-        sample = Sequences.from_codes(
-            np.concatenate([part.codes_for(log.states)[0] for part in parts]),
-            np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),
-            log.states,
-            np.concatenate([part.users for part in parts]),
-            np.concatenate([part.weights for part in parts]),
-        )
-        # Unsmoothed, the sample's fit would rule out transitions that only the whole log has.
-        smoothing = s.smoothing or (SMOOTHING if share < 1 else 0)
-        settings = replace(s, smoothing=smoothing, time_limit=s.time_limit / 2)
-        problem = LocalProblem(Units(sample, grammar, s.by), settings)
-        return self.expect(self.logs(problem.fitted(problem.solve(n_clusters, []))))[1]
-
-    def solve(self, n_clusters: int, starts: list[Floats]) -> "_core.Outcome":
-        s, mixture = self.settings, self.mixture(n_clusters)
-        if s.search:
-            starts = [*starts, self._best_of_sample(n_clusters)]
-        seconds = s.time_limit / (2 if s.search else 1)
-        with reporting(f"{n_clusters} clusters", s.progress) as report:
-            return mixture.fit_remote(
-                self.expect, self.totals, starts, s.search, s.n_init, s.max_iter, s.tol, s.seed,
-                seconds, report,
-            )  # fmt: skip
+def _joined(parts: list[Sequences], space: StateSpace, weight: float = 1) -> Sequences:
+    """End to end, with their weights multiplied."""
+    return Sequences.from_codes(
+        np.concatenate([part.codes_for(space.observable)[0] for part in parts]),
+        np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),
+        space.observable,
+        users=np.concatenate([part.users for part in parts]),
+        weights=np.concatenate([part.weights for part in parts]) * weight,
+        attributes={
+            name: np.concatenate([part.attributes[name] for part in parts])
+            for name in parts[0].attributes
+        },
+    )
 
 
 class DaskLog:
-    """A log that is partitioned by user, read once by the workers of a Dask ``client``.
+    """A log that is partitioned by user, read once by the workers of a Dask cluster.
 
     Args:
+        client: A ``distributed.Client``.
         source: A folder, glob or list of files that the client and the workers can all see. Each
             file is a partition; so is each folder named like ``bucket=3``, whatever it holds.
         options: Arguments of ``read_events``, which must include ``user``.
+
+    Example:
+        >>> log = tm.DaskLog(client, "log/", user="user", time="time", state="page", period="week")
+        >>> model = log.fit(tm.MarkovMixture(4))
+        >>> log.write_memberships(model, "memberships/")
     """
 
     def __init__(self, client: Any, source: "PathLike | list[PathLike]", **options: Any) -> None:
@@ -152,42 +105,25 @@ class DaskLog:
             raise ValueError("pass user=, the column that the log is partitioned by")
         if options.get("min_state_count"):
             raise ValueError("min_state_count would differ between partitions; use state_map")
-        groups: dict[Path, list[Path]] = {}
-        for file in map(Path.absolute, find_files(source)):
-            groups.setdefault(file.parent if "=" in file.parent.name else file, []).append(file)
         self.client = client
-        self.partitions = list(groups)
-        self._parts = client.map(_read, list(groups.values()), options=options, pure=False)
-        states, users, sizes, events, left_out = zip(*self._each(_facts, self._parts), strict=True)
-        if not any(sizes):
+        parts, facts = self._read([file.absolute() for file in find_files(source)], options)
+
+        self._filled = [i for i, own in enumerate(facts) if own.n_sequences]
+        if not self._filled:
             raise NoEventsError(f"no partition of {source} has any events to read")
-        self._refuse_split_users(users)
-        self.states = in_order(set().union(*states))
-        if len({*map(str, self.states)}) < len(self.states):
+        self.states = in_order({state for own in facts for state in own.states})
+        if len({str(state) for state in self.states}) < len(self.states):
             raise ValueError("the states are numbers in some partitions and text in others")
-        self.n_sequences, self.n_events = int(sum(sizes)), int(sum(events))
-        self.left_out = dict(sum(map(Counter, left_out), Counter[str]()))
-        self._filled = np.flatnonzero(sizes).tolist()
-        self._parts = [self._parts[i] for i in self._filled]
-        if n_empty := len(sizes) - len(self._filled):
-            self.left_out["partitions with no events to read"] = n_empty
+        self.n_sequences = sum(own.n_sequences for own in facts)
+        self.n_events = sum(own.n_events for own in facts)
+        left_out = sum((Counter(own.left_out) for own in facts), Counter[str]())
+        left_out += Counter({"partitions with no events to read": len(facts) - len(self._filled)})
+        self.left_out = dict(left_out)
 
-    def _each(self, task: Callable[..., Any], *parts: list[Any], **arguments: Any) -> list[Any]:
-        """Results come in the partitions' order, so sums do not depend on the workers."""
-        with warnings.catch_warnings():  # a table of parameters is meant to be sent
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return list(self.client.gather(self.client.map(task, *parts, pure=False, **arguments)))
-
-    def _refuse_split_users(self, users: tuple[Any, ...]) -> None:
-        everyone = pd.Index(np.concatenate(users))
-        if len(split := everyone[everyone.duplicated()]):
-            homes = [
-                str(p) for p, own in zip(self.partitions, users, strict=True) if split[0] in own
-            ]
-            raise ValueError(
-                f"user {split[0]!r} is in both {homes[0]} and {homes[-1]}; partition the log so "
-                "that all of a user's events are in one file, or in one folder named like bucket=3"
-            )
+        facts = [facts[i] for i in self._filled]
+        self.recipe = partitions.common_recipe(facts, self.states)
+        types = partitions.common_types(facts)
+        self._parts = self._submit(partitions.with_types, [parts[i] for i in self._filled], types)
 
     def __repr__(self) -> str:
         size = (
@@ -197,19 +133,88 @@ class DaskLog:
         return "\n  ".join([size, *(f"left out: {n:,} {why}" for why, n in self.left_out.items())])
 
     def fit(self, model: MarkovMixture) -> MarkovMixture:
-        """Fit ``model`` to the whole log and return it. A search explores a sample first."""
+        """Fit ``model`` to the whole log, as its own ``fit`` would, and return it."""
         settings = Settings.of(model.get_params())
-        if settings.covariates:
-            raise ValueError("covariates need all the data in one process; use model.fit")
-        return model._solving(_RemoteProblem(self, settings, model.n_threads))
+        model._fit_counted(self._count(settings, model.n_threads), settings)
+        model._recipe = self.recipe
+        return model
 
     def write_memberships(self, model: MarkovMixture, folder: PathLike) -> list[Path]:
-        """Write a Parquet file for each partition: user, attributes, cluster, p_0, p_1, ..."""
+        """Write a Parquet file for each partition: user, attributes, cluster, p_0, p_1, ...
+
+        Returns:
+            The files, which all have the same columns and types.
+        """
         folder = Path(folder).absolute()
         _ = model._fitted  # an unfitted model fails here, not on a worker
         paths = [folder / f"memberships-{i:05}.parquet" for i in self._filled]
-        if others := {*folder.glob("memberships-*.parquet")} - {*paths}:
+        others = set(folder.glob("memberships-*.parquet")) - set(paths)
+        if others:
             raise FileExistsError(f"{min(others)} is of another log; choose an empty folder")
         folder.mkdir(parents=True, exist_ok=True)
-        self._each(_write_memberships, self._parts, paths, model=model)
+        tasks = [
+            self._submit(partitions.write_memberships, [part], model, path)[0]
+            for part, path in zip(self._parts, paths, strict=True)
+        ]
+        self.client.gather(tasks)
         return paths
+
+    def _read(
+        self, files: list[Path], options: dict[str, Any]
+    ) -> tuple[list[Any], list[partitions.Facts]]:
+        for groups in _groupings(files):
+            self.partitions = list(groups)
+            parts = self._submit(partitions.read, [tuple(own) for own in groups.values()], options)
+            facts = self._each(partitions.facts, parts)
+            fault = _split_user(self.partitions, facts)
+            if fault is None:
+                return parts, facts
+        raise ValueError(fault)
+
+    def _count(self, settings: Settings, n_threads: int | None) -> Counted:
+        """``n_threads`` is for the workers, where None means each one's own default."""
+        space = StateSpace.of(self.states, settings.order, settings.end_state)
+        found = self._each(partitions.observed_cells, self._parts, space, n_threads)
+        cells = in_rows(space, np.concatenate(found))
+
+        covariates, covariate_counts = None, None
+        if settings.covariates:
+            # The logit needs only each distinct row of covariates and its total weight.
+            rows = self._each(partitions.covariate_rows, self._parts, space, settings)
+            distinct = Units(_joined(rows, space), space)
+            covariates = Covariates.of(distinct, settings.covariates)
+            assert covariates is not None
+            covariate_counts = covariates.counted(distinct, settings.n_threads)
+
+        plan = partitions.Plan(space, settings.by, cells.keys, covariates, n_threads)
+        counted = self._submit(partitions.counted, self._parts, plan)
+        totals, costs = zip(*self._each(partitions.totals_and_cost, counted), strict=True)
+
+        def expect(logs: Any) -> tuple[float, Statistics]:
+            log_likelihoods, sums = zip(*self._each(partitions.expect, counted, logs), strict=True)
+            return sum(log_likelihoods), _added(sums)
+
+        whole = _core.RemoteData(expect, _added(totals), sum(costs) + _PASS_LATENCY)
+
+        share = min(1.0, _SAMPLE_EVENTS / self.n_events)
+        is_sample = share < 1
+        samples = self._each(partitions.sample, self._parts, share, settings)
+        units = Units(_joined(samples, space, weight=1 / share), space, settings.by)
+        local = count(units, cells, None if is_sample else covariates, settings.n_threads)
+        return Counted(space, cells, whole, local, covariates, covariate_counts, is_sample)
+
+    def _submit(self, task: Callable[..., Any], parts: list[Any], *arguments: Any) -> list[Any]:
+        """A future of ``task(part, *arguments)`` for each part."""
+        from distributed.protocol import pickle  # Dask's own, which can send a lambda
+
+        # Left to itself, Dask would search the arguments for futures and try to hash them.
+        pickled = pickle.dumps(arguments)  # type: ignore[no-untyped-call]
+        pieces = [pickled[i : i + _MESSAGE_BYTES] for i in range(0, len(pickled), _MESSAGE_BYTES)]
+        if len(pieces) > 1:
+            pieces = [self.client.submit(bytes, piece, pure=False) for piece in pieces]
+        shared = ([each] * len(parts) for each in (task, *pieces))
+        return list(self.client.map(partitions.call, parts, *shared, pure=False))
+
+    def _each(self, task: Callable[..., Any], parts: list[Any], *arguments: Any) -> list[Any]:
+        """The results of ``_submit``, in the partitions' order."""
+        return list(self.client.gather(self._submit(task, parts, *arguments)))

@@ -8,13 +8,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trailmix import _core
 from trailmix.base.arguments import whole_number
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Label, Sequences
-from trailmix.mixture.cells import Floats
-from trailmix.mixture.chains import Chains, logs_of, probabilities
+from trailmix.mixture.chains import Chains, probabilities
 from trailmix.mixture.covariates import Design
-from trailmix.mixture.settings import MAX_CLUSTERS
+from trailmix.mixture.settings import MAX_CLUSTERS, Settings
+from trailmix.mixture.states import Floats, StateSpace
+from trailmix.mixture.tables import logs_of
 from trailmix.mixture.units import Units
 
 
@@ -35,7 +37,16 @@ class Search:
     def n_trials(self) -> int:
         return len(self.trials)
 
-    def report(self, depth: int = 2) -> None:
+    def report(self, settings: Settings, depth: int) -> None:
+        """Warn of what went wrong, from this many calls below the user's code."""
+        # With tol=0 or max_iter=0 the user asked for a fixed number of steps.
+        if not self.converged and settings.tol > 0 and settings.max_iter > 0:
+            limit = "max_iter" if len(self.trace) >= settings.max_iter else "time_limit"
+            warnings.warn(
+                f"the fit stopped at {limit}={getattr(settings, limit):g} before it converged; "
+                f"raise {limit} for a better one",
+                stacklevel=depth + 2,
+            )
         notes = [f"cluster {k} is empty" for k in self.empty]
         notes += [f"cluster {b} duplicates cluster {a}" for a, b in self.duplicates]
         if notes:
@@ -51,6 +62,7 @@ class Criteria:
     bic: float
     aic: float
     icl: float
+    n_units: float  # the weighted number of sequences or users, which is BIC's n
     separation: float  # 1 - entropy of the posteriors / entropy of the weights
 
 
@@ -61,6 +73,8 @@ def _entropy(chances: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """The parameters of a mixture, and how they were found."""
+
     chains: Chains
     weights: Floats
     n_free: int  # parameters of one chain
@@ -76,10 +90,13 @@ class Fitted:
     ) -> Self:
         n = whole_number("the number of weights", np.size(weights), 1, MAX_CLUSTERS)
         chains = Chains.from_dense(n, initial, transitions, Sequences([], states=states).states)
-        # The cells less the rows, leaving out the empty context and the end state's row.
-        tree, n_states = chains.tree, len(chains.grammar.states)
-        n_free = len(tree.keys) - 2 * len(tree.starts) - (n_states - 1)
+        # The empty context is not part of the model.
+        n_free = _core.Cells(chains.space.core, chains.keys).n_parameters - (len(states) - 1)
         return cls(chains, probabilities("weights", weights, n), n_free)
+
+    @property
+    def space(self) -> StateSpace:
+        return self.chains.space
 
     @property
     def n_parameters(self) -> int:
@@ -87,7 +104,7 @@ class Fitted:
         return len(self.weights) * self.n_free + (len(self.weights) - 1) * n_terms
 
     def units(self, sequences: Sequences) -> Units:
-        return Units(sequences, self.chains.grammar, self.by)
+        return Units(sequences, self.space, self.by)
 
     def log_priors(self, units: Units) -> Floats:
         """(1, K), or with covariates (sequences, K)."""
@@ -105,7 +122,11 @@ class Fitted:
             n_bytes = 8 * len(units.sequences) * len(self.weights)
             require_memory(n_bytes, "the posteriors", "pass the sequences in parts")
         return self.chains.core.forward(
-            units.core, self.log_priors(units), True, posteriors, n_threads
+            units.core,
+            self.log_priors(units),
+            finished=True,
+            posteriors=posteriors,
+            n_threads=n_threads,
         )
 
     def criteria(self, units: Units, n_threads: int) -> Criteria:
@@ -123,6 +144,7 @@ class Fitted:
             bic,
             aic=2 * self.n_parameters - 2 * log_likelihood,
             icl=bic + 2 * entropy,
+            n_units=n,
             separation=max(0.0, 1 - entropy / most) if most > 1e-12 * n else np.nan,
         )
 

@@ -4,22 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailmix import _core
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Sequences
-from trailmix.mixture.cells import END, Floats, Indices
-from trailmix.mixture.chains import Chains, logs_of
 from trailmix.mixture.fitted import Fitted
+from trailmix.mixture.states import Floats
+from trailmix.mixture.tables import logs_of
 from trailmix.mixture.units import Units
-
-_BATCH = 2**22  # doubles of mass, or of tables, at a time
 
 
 def _evidence(fitted: Fitted, history: Units, n_threads: int) -> Floats:
     """By sequence, what it and the user's sequences before it say of the user's clusters."""
     if fitted.by == "user":  # the user has one cluster: its posterior under a flat prior
         flat = np.zeros(len(fitted.weights))
-        return fitted.chains.core.forward(history.core, flat, True, True, n_threads)[0]
+        return fitted.chains.core.forward(
+            history.core, flat, finished=True, posteriors=True, n_threads=n_threads
+        )[0]
     posteriors, _ = fitted.forward(fitted.units(history.sequences), n_threads)
     totals = np.cumsum(posteriors, axis=0)
     others = (totals - posteriors)[history.runs[:-1]]
@@ -43,15 +42,15 @@ def forecast(
 ) -> Floats:
     chains = fitted.chains
     require_memory(
-        8 * len(prefixes) * (len(chains.grammar.states) + chains.n_clusters),
+        8 * len(prefixes) * (len(chains.space.states) + chains.n_clusters),
         f"a forecast for {len(prefixes):,} prefixes",
         "pass them in parts",
     )
-    units = Units(prefixes, chains.grammar)
+    units = Units(prefixes, chains.space)
     units.report(unscored=False)
     log_priors = fitted.log_priors(units)
     if history is not None and len(history):
-        earlier = Units(history, chains.grammar, "user")
+        earlier = Units(history, chains.space, "user")
         earlier.report(unscored=False)
         evidence = earlier.last(_evidence(fitted, earlier, n_threads))
         evidence = np.vstack([evidence, np.full(chains.n_clusters, _no_evidence(fitted))])
@@ -60,51 +59,10 @@ def forecast(
         rows = np.array([row_of.get(name, -1) for name in users.tolist()], np.int64)
         log_priors = _informed(fitted, log_priors, evidence[rows[user]])
 
-    posteriors, _ = chains.core.forward(units.core, log_priors, False, True, n_threads)
-    contexts, gaps = chains.core.last_contexts(units.core, n_threads)
-    if steps > 1:
-        return _further(chains, contexts, gaps, steps, posteriors, n_threads)
-    result = chains.core.next_states(contexts, posteriors, n_threads)
-    if len(late := np.flatnonzero(gaps)):
-        result[late] = _further(chains, contexts[late], gaps[late], 1, posteriors[late], n_threads)
-    return result
-
-
-def _further(
-    chains: Chains, contexts: Indices, gaps: Indices, steps: int, posteriors: Floats, n_threads: int
-) -> Floats:
-    """Run each chain on from each distinct context, through its gaps and then ``steps`` more."""
-    from trailmix.mixture.dynamics import Flow
-
-    flow = Flow(chains)
-    n_states = len(chains.grammar.states)
-    origins = gaps * flow.n_rows + flow.tree.row_of(contexts)
-    distinct = np.unique(origins)
-    distinct.sort()
-    which = np.searchsorted(distinct, origins).astype(np.int32)
-    ended = flow.in_states(END) if chains.grammar.end_state else flow.in_states()
-
-    def mixed(first: int, n: int, which: "_core._Codes", weights: Floats) -> Floats:
-        n_gaps, rows = np.divmod(distinct[first : first + n], flow.n_rows)
-        tables = np.empty((len(rows), chains.n_clusters, n_states))
-        for k in range(chains.n_clusters):
-            mass = flow.placed(rows)
-            for waiting in np.searchsorted(n_gaps, range(n_gaps[-1]), side="right"):
-                mass[:, waiting:] = flow.step(k, mass[:, waiting:])
-                mass[ended] = 0  # a gap is an event, so the sequence had not ended
-            for _ in range(steps):
-                mass = flow.step(k, mass)
-            tables[:, k] = flow.by_state(mass).T
-        return _core.mix_tables(tables, which, weights, n_threads)
-
-    batch = max(1, _BATCH // max(flow.n_rows, chains.n_clusters * n_states))
-    if 0 < len(distinct) <= batch:
-        return mixed(0, batch, which, posteriors)
-    result = np.empty((len(contexts), n_states))
-    for first in range(0, len(distinct), batch):
-        chosen = np.flatnonzero(which // batch == first // batch)
-        result[chosen] = mixed(first, batch, which[chosen] - first, posteriors[chosen])
-    return result
+    posteriors, _ = chains.core.forward(
+        units.core, log_priors, finished=False, posteriors=True, n_threads=n_threads
+    )
+    return chains.core.forecast(units.core, posteriors, steps, n_threads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,9 +75,9 @@ class Evaluation:
 
 
 def evaluate(fitted: Fitted, sequences: Sequences, use_history: bool, n_threads: int) -> Evaluation:
-    units = Units(sequences, fitted.chains.grammar, "user" if use_history else "sequence")
+    units = Units(sequences, fitted.space, "user" if use_history else "sequence")
     units.report(unscored=False)
-    log_priors = fitted.log_priors(Units(units.sequences, units.grammar) if use_history else units)
+    log_priors = fitted.log_priors(Units(units.sequences, units.space) if use_history else units)
     if use_history:
         evidence = units.before(_evidence(fitted, units, n_threads), _no_evidence(fitted))
         log_priors = _informed(fitted, log_priors, evidence)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from trailmix.data.sequences import Sequences
-from trailmix.mixture.cells import Floats
+from trailmix.mixture.states import Floats
 
 
 def membership_table(posteriors: Floats) -> pd.DataFrame:

@@ -11,16 +11,15 @@ from trailmix.base.arguments import RandomState, one_of, whole_number
 from trailmix.base.estimator import Estimator
 from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.mixture import forecast, sampling, saving
-from trailmix.mixture.cells import END, START, Floats, Grammar, Indices
+from trailmix.mixture.counted import Counted
 from trailmix.mixture.fitted import Criteria, Fitted, Search, weighted_sum
-from trailmix.mixture.problem import LocalProblem, Problem
+from trailmix.mixture.problem import Problem
 from trailmix.mixture.settings import SMOOTHING, Settings
+from trailmix.mixture.states import END, START, Floats, Indices, StateSpace
 from trailmix.mixture.units import Units
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from trailmix.mixture.dynamics import Flow
 
 Data: TypeAlias = Sequences | Iterable[Iterable[Label | None]]
 MAX_STEPS_AHEAD = 100_000
@@ -48,6 +47,12 @@ class MarkovMixture(Estimator[Fitted]):
         n_threads: By default, all that OpenMP offers. Results do not depend on it.
         random_state: A seed or a numpy Generator.
         progress: Show a bar. By default, only for long fits on a terminal or in a notebook.
+
+    Example:
+        >>> visits = [["home", "work", "home"], ["home", "bar", "bar"]] * 20
+        >>> model = MarkovMixture(2, random_state=0).fit(visits)
+        >>> model.predict_proba([["home", "bar"]]).shape
+        (1, 2)
     """
 
     def __init__(
@@ -96,24 +101,32 @@ class MarkovMixture(Estimator[Fitted]):
         A last state called ``"<end>"`` is an end state.
         """
         fitted = Fitted.from_dense(weights, initial, transitions, states)
-        return cls(len(fitted.weights), end_state=fitted.chains.grammar.end_state)._set_fit(fitted)
+        return cls(len(fitted.weights), end_state=fitted.space.end_state)._set_fit(fitted)
 
     def fit(self, sequences: Data, y: None = None) -> Self:
-        """Fit to a ``Sequences`` or a list of lists. Clusters come largest first."""
+        """Find the clusters. They come largest first.
+
+        Args:
+            sequences: A ``Sequences``, or a list of lists of labels.
+            y: Ignored; scikit-learn passes it.
+
+        Returns:
+            This model, fitted. It warns if the fit did not converge, or has spare clusters.
+        """
         settings = Settings.of(self.get_params())
         sequences = as_sequences(sequences)
-        grammar = Grammar.of(sequences.states, settings.order, settings.end_state)
-        units = Units(sequences, grammar, settings.by)
-        problem = LocalProblem(units, settings)
+        space = StateSpace.of(sequences.states, settings.order, settings.end_state)
+        units = Units(sequences, space, settings.by)
+        data = Counted.of(units, settings.covariates, settings.n_threads)
         units.report(depth=1)
-        return self._solving(problem, sequences)
+        return self._fit_counted(data, settings, sequences)
 
     # Parameters
 
     @property
     def states_(self) -> list[Label]:
         """The C states, in the order of every axis of states."""
-        return list(self._fitted.chains.grammar.states)
+        return list(self._fitted.space.states)
 
     @property
     def weights_(self) -> Floats:
@@ -123,12 +136,13 @@ class MarkovMixture(Estimator[Fitted]):
     @property
     def initial_(self) -> Floats:
         """(K, C) probabilities of the first state."""
-        return self._fitted.chains.after(np.array([START]))[:, 0]
+        return self._fitted.chains.after([[START]])[:, 0]
 
     @property
     def transitions_(self) -> Floats:
         """(K, C, C) transition probabilities of a first-order model, from-state first."""
-        if (order := self._fitted.chains.grammar.order) > 1:
+        order = self._fitted.space.order
+        if order > 1:
             raise ValueError(
                 f"transitions_ is for first-order models, and this one has order {order}; "
                 "see transition_table() or first_order_transitions()"
@@ -137,9 +151,9 @@ class MarkovMixture(Estimator[Fitted]):
 
     def first_order_transitions(self, sources: Sequence[Label] | None = None) -> Floats:
         """(K, sources, C) probabilities of the next state given only the last, at any order."""
-        grammar = self._fitted.chains.grammar
-        symbols = grammar.symbols if sources is None else [*map(grammar.symbol, sources)]
-        return self._fitted.chains.after(np.array(symbols, np.int64))
+        space = self._fitted.space
+        codes = range(len(space.states)) if sources is None else map(space.code, sources)
+        return self._fitted.chains.after(np.reshape([*codes], (-1, 1)))
 
     def transition_table(self, shorter: bool = False) -> "pd.DataFrame":
         """The parameters, sparsely: cluster, context, next, probability and the row's back_off.
@@ -264,19 +278,19 @@ class MarkovMixture(Estimator[Fitted]):
 
         With an end state, these are the shares of the events before the end.
         """
-        return np.array([*map(self._flow().stationary, range(len(self.weights_)))])
+        return self._fitted.chains.stationary(self._threads)
 
     def expected_length(self) -> Floats:
         """(K,) mean events in a sequence. Needs ``end_state=True``."""
-        flow = self._flow(needs_end="expected_length")
-        return np.array([*map(flow.expected_length, range(len(self.weights_)))])
+        self._require_end_state("expected_length")
+        return self._fitted.chains.expected_length(self._threads)
 
     def reach_probability(self, state: Label) -> Floats:
         """(K,) chances of visiting ``state`` before the end. Needs ``end_state=True``."""
-        flow = self._flow(needs_end="reach_probability")
+        self._require_end_state("reach_probability")
         if state == END:
             raise ValueError(f"state must be one that comes before {END!r}")
-        return np.array([flow.reach_probability(k, state) for k in range(len(self.weights_))])
+        return self._fitted.chains.reach_probability(state, self._threads)
 
     def sample(
         self,
@@ -313,21 +327,25 @@ class MarkovMixture(Estimator[Fitted]):
         units.report()
         return units
 
-    def _flow(self, needs_end: str = "") -> "Flow":
-        from trailmix.mixture.dynamics import Flow
+    def _require_end_state(self, method: str) -> None:
+        if not self._fitted.space.end_state:
+            raise ValueError(f"{method} needs a model fitted with end_state=True")
 
-        if needs_end and not self._fitted.chains.grammar.end_state:
-            raise ValueError(f"{needs_end} needs a model fitted with end_state=True")
-        return Flow(self._fitted.chains)
-
-    def _solving(self, problem: Problem, sequences: Sequences | None = None) -> Self:
-        if self.init is None or isinstance(self.init, MarkovMixture):
-            start = None if self.init is None else self.init._fitted
-        elif len(self.init) == 3:
-            weights, initial, transitions = self.init
-            start = Fitted.from_dense(weights, initial, transitions, problem.cells.grammar.states)
-        else:
-            raise ValueError("init must be (weights, initial, transitions) or a fitted model")
-        self._set_fit(problem.fit(start), sequences)
-        self.search_.report()
+    def _fit_counted(
+        self, data: Counted, settings: Settings, sequences: Sequences | None = None
+    ) -> Self:
+        """The rest of ``fit``, which a log on Dask shares."""
+        fitted = Problem(data, settings).fit(self._initial_fit(data.space))
+        self._set_fit(fitted, sequences)
+        self.search_.report(settings, depth=2)
         return self
+
+    def _initial_fit(self, space: StateSpace) -> Fitted | None:
+        if self.init is None:
+            return None
+        if isinstance(self.init, MarkovMixture):
+            return self.init._fitted
+        if len(self.init) != 3:
+            raise ValueError("init must be (weights, initial, transitions) or a fitted model")
+        weights, initial, transitions = self.init
+        return Fitted.from_dense(weights, initial, transitions, space.states)

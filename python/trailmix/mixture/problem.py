@@ -1,8 +1,6 @@
-"""Counted data and its prior, ready to be fitted with any number of clusters."""
+"""Counted data and its prior, fitted by the core's search (cpp/em/search.cpp)."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,198 +8,173 @@ import numpy as np
 from trailmix import _core
 from trailmix.base.progress import progress_bar
 from trailmix.base.runtime import require_memory
-from trailmix.mixture.cells import END, Floats, Grammar, Indices, Tree, distinct
-from trailmix.mixture.chains import logs_of
-from trailmix.mixture.covariates import Design
+from trailmix.mixture.chains import Chains
+from trailmix.mixture.counted import Counted
 from trailmix.mixture.fitted import Fitted, Search
 from trailmix.mixture.settings import Settings
-from trailmix.mixture.smoothing import Prior
-from trailmix.mixture.units import Units
+from trailmix.mixture.states import END, Indices
+from trailmix.mixture.tables import LogParameters, Statistics, logs_of
 
-_SLOPE_PRECISION = 1 / 2.5**2  # of the normal prior on whitened slopes, when smoothing
-_ENOUGH_EVENTS = 10  # for each parameter of a chain, to search at a high order
+# With smoothing, whitened slopes have a normal prior of this standard deviation. It is Gelman's
+# weakly informative scale, and keeps a covariate that separates the clusters finite.
+_SLOPE_SCALE = 2.5
 _TABLES_HELD = 9  # by the search at its leanest, and by the result
 
-Expect = Callable[[Floats], tuple[float, Floats]]
 
+class Problem:
+    """Ready to be fitted with any number of clusters."""
 
-def observed_cells(units: Units, n_threads: int) -> Indices:
-    return distinct(_core.observed_cells(units.grammar.core, units.core, units.weights, n_threads))
-
-
-def count(units: Units, keys: Indices, n_threads: int, x: Floats | None = None) -> _core.Counts:
-    x = np.zeros((len(units.weights), 0)) if x is None else x
-    return _core.Counts(units.grammar.core, units.core, units.weights, keys, x, n_threads)
-
-
-class Problem(ABC):
-    """A model over some cells, whose E-step is ``expect``.
-
-    Its tables have a column a cluster, and a row for each cell, then for each whitened covariate,
-    then one for the clusters themselves: their log prior, or their sizes.
-    """
-
-    design: Design | None = None
-    whitening: Floats = np.ones((1, 1))
-    covariates: _core.Counts | None = None
-
-    def __init__(self, grammar: Grammar, keys: Indices, expect: Expect, settings: Settings) -> None:
-        if not len(keys):
-            raise ValueError("the sequences have no start or transition to fit")
-        if any(source == END for source, _ in settings.forbidden) and grammar.end_state:
-            raise ValueError(f"nothing follows {END!r}, so it cannot start a forbidden transition")
-        self.cells = Tree(grammar, keys)
-        self.expect = expect
+    def __init__(self, data: Counted, settings: Settings) -> None:
+        self.data = data
         self.settings = settings
-        self.totals = expect(np.zeros((len(keys) + len(self.whitening), 1)))[1][:, 0]
-        self.pooled = self.totals[: len(keys)]
-        forbidden = distinct(grammar.cells(settings.forbidden))
-        self.prior = Prior(grammar, keys, self.pooled, forbidden, settings.smoothing)
-        self.strengths = self.prior.strengths[self.prior.tree.row_of(self.cells.contexts)]
-        self.ridge = _SLOPE_PRECISION if settings.smoothing else 0.0
-        self.n_free = len(keys) - 2 * len(self.cells.starts)  # observed cells less their rows
-
-    @property
-    def events_per_parameter(self) -> float:
-        """Of one chain."""
-        return float(self.pooled.sum()) / max(self.n_free, 1)
-
-    def mixture(self, n_clusters: int) -> _core.Mixture:
-        require_memory(
-            8 * _TABLES_HELD * len(self.pooled) * (n_clusters + 2),
-            f"fitting {n_clusters} clusters to {len(self.pooled):,} distinct transitions",
-            "use fewer clusters, fewer states or a lower order",
-        )
-        offsets = np.append(self.cells.starts, len(self.pooled))
-        targets = self.prior.targets[self.prior.fitted_cells]
-        return _core.Mixture(
-            n_clusters, offsets, self.strengths, targets, self.covariates, self.ridge
-        )
-
-    def logs(self, fitted: Fitted) -> Floats:
-        """Another fit's parameters as a table. It must have the same states."""
-        n = len(self.pooled)
-        table = np.zeros((n + len(self.whitening), len(fitted.weights)))
-        listed = np.flatnonzero(~self.cells.is_other)
-        table[listed] = fitted.chains.core.cell_logs(self.cells.keys[listed])
-        table[-1] = logs_of(fitted.weights)
-        if fitted.coefficients is not None and fitted.design == self.design:
-            table[n:] = np.linalg.solve(self.whitening, np.roll(fitted.coefficients, -1, axis=0))
-        return table
-
-    @abstractmethod
-    def solve(self, n_clusters: int, starts: list[Floats]) -> "_core.Outcome":
-        """Fit from tables of expected counts, or from random starts, or for a search from both."""
+        self.slope_precision = 1 / _SLOPE_SCALE**2 if settings.smoothing else 0.0
+        self.prior = _core.Prior(data.core, self._forbidden_keys(), settings.smoothing)
 
     def fit(self, init: Fitted | None) -> Fitted:
-        n_clusters = self.settings.n_clusters
+        """Fit as the settings ask, from ``init`` if there is one."""
+        settings = self.settings
         if init is None:
-            return self.fitted(self.solve(n_clusters, []))
-        if init.chains.grammar.states != self.cells.grammar.states:
+            return self.solve(settings.n_clusters)[0]
+
+        if init.space.states != self.data.space.states:
             raise ValueError("init must have the same states as the data, in the same order")
-        if len(init.weights) != n_clusters:
+        if len(init.weights) != settings.n_clusters:
             raise ValueError(
-                f"init has {len(init.weights)} clusters, but n_clusters is {n_clusters}"
+                f"init has {len(init.weights)} clusters, but n_clusters is {settings.n_clusters}"
             )
-        log_likelihood, counts = self.expect(self.logs(init))
-        if self.settings.max_iter > 0:
-            return self.fitted(self.solve(n_clusters, [counts]), not self.settings.search)
-        if init.chains.grammar != self.cells.grammar or init.design or self.design:
-            raise ValueError("max_iter=0 needs an init of the same order, and no covariates")
-        if log_likelihood < _core.LOG_ZERO / 2:
-            log_likelihood = -np.inf
-        search = Search(log_likelihood, False, np.zeros(0), np.zeros(0), 0, 1, [], [])
-        return replace(init, n_free=self.n_free, by=self.settings.by, search=search)
+        log_likelihood, start = self.expect(init)
+        if settings.max_iter == 0:
+            return self._unchanged(init, log_likelihood)
+        return self.solve(settings.n_clusters, [start], keep_order=not settings.search)[0]
 
-    def fitted(self, outcome: "_core.Outcome", keep_order: bool = False) -> Fitted:
-        sizes = outcome["counts"][-1]
-        order = np.arange(len(sizes)) if keep_order else np.argsort(-sizes, kind="stable")
-        counts, sizes = outcome["counts"][: len(self.pooled), order], sizes[order]
-        chains = self.prior.chains(counts)
-        coefficients = outcome["coefficients"]
-        if coefficients is not None:
-            coefficients = np.roll(self.whitening @ coefficients[:, order], 1, axis=0)
-            coefficients = coefficients - coefficients[:, :1]
-        empty = sizes < 1e-3 * min(1.0, sizes.mean())
+    def solve(
+        self, n_clusters: int, starts: Sequence[Statistics] = (), keep_order: bool = False
+    ) -> tuple[Fitted, Statistics]:
+        """The best fit and its expected counts. A search adds random starts to those given."""
+        settings = self.settings
+        problem = self.core(n_clusters)
+        with progress_bar(f"{n_clusters} clusters", settings.progress) as show:
+
+            def report(share_done: float, best: float) -> None:
+                show(share_done, "" if np.isnan(best) else f"best {best:,.1f}")
+
+            outcome = problem.fit(
+                list(starts),
+                search=settings.search,
+                n_starts=settings.n_init,
+                max_steps=settings.max_iter,
+                tolerance=settings.tol,
+                seed=settings.seed,
+                time_limit=settings.time_limit,
+                report=report,
+                n_threads=settings.n_threads,
+            )
+        return self._result(problem, outcome, keep_order)
+
+    def core(self, n_clusters: int) -> _core.ChainProblem:
+        n_cells = len(self.data.cells)
+        require_memory(
+            8 * _TABLES_HELD * n_cells * (n_clusters + 2),
+            f"fitting {n_clusters} clusters to {n_cells:,} distinct transitions",
+            "use fewer clusters, fewer states or a lower order",
+        )
+        return _core.ChainProblem(self.data.core, self.prior, n_clusters, self.slope_precision)
+
+    def log_parameters(self, fitted: Fitted) -> LogParameters:
+        """Another fit's parameters, on this problem's cells. It must have the same states."""
+        cells = fitted.chains.core.cell_logs(self.data.cells.keys)
+        covariates = self.data.covariates
+        if covariates and fitted.coefficients is not None and fitted.design == covariates.design:
+            return LogParameters(cells, *covariates.to_whitened(fitted.coefficients))
+        n_terms = len(covariates.design.terms) if covariates else 0
+        no_slopes = np.zeros((n_terms, len(fitted.weights)))
+        return LogParameters(cells, no_slopes, logs_of(fitted.weights))
+
+    def expect(self, fitted: Fitted) -> tuple[float, Statistics]:
+        """One E-step from another fit's parameters."""
+        logs = self.log_parameters(fitted)
+        log_likelihood, sums = self.data.whole.expect(logs, self.settings.n_threads)
+        return log_likelihood, Statistics(*sums)
+
+    def _result(
+        self, problem: _core.ChainProblem, outcome: _core.Outcome, keep_order: bool
+    ) -> tuple[Fitted, Statistics]:
+        statistics = Statistics(*outcome.statistics)
+        order = list(range(len(statistics.sizes)))
+        if not keep_order:
+            order.sort(key=lambda k: -statistics.sizes[k])
+        statistics = statistics.of_clusters(order)
+
+        design, coefficients = None, None
+        if self.data.covariates and outcome.coefficients:
+            design = self.data.covariates.design
+            logit = LogParameters(*outcome.coefficients)
+            coefficients = self.data.covariates.from_whitened(logit.slopes, logit.intercepts)
+            coefficients = coefficients[:, order] - coefficients[:, order[:1]]
+
+        empty, duplicates = problem.spare_clusters(statistics)
         search = Search(
-            outcome["log_likelihood"],
-            outcome["converged"],
-            outcome["trace"],
-            outcome["trials"],
-            outcome["n_best"],
-            outcome["n_passes"],
-            np.flatnonzero(empty).tolist(),
-            _duplicates(counts, sizes, chains.values[self.prior.fitted_cells], ~empty),
+            log_likelihood=outcome.log_likelihood,
+            converged=outcome.converged,
+            trace=outcome.trace,
+            trials=outcome.trials,
+            n_best=outcome.n_best,
+            n_passes=outcome.n_passes,
+            empty=empty,
+            duplicates=duplicates,
         )
-        by, smoothing = self.settings.by, self.settings.smoothing
-        weights = sizes / sizes.sum()
-        return Fitted(
-            chains, weights, self.n_free, by, smoothing, self.design, coefficients, search
+        fitted = Fitted(
+            chains=Chains(self.data.space, *problem.chains(statistics)),
+            weights=statistics.sizes / statistics.sizes.sum(),
+            n_free=self.data.cells.n_parameters,
+            by=self.settings.by,
+            smoothing=self.settings.smoothing,
+            design=design,
+            coefficients=coefficients,
+            search=search,
         )
+        return fitted, statistics
 
+    def _unchanged(self, init: Fitted, log_likelihood: float) -> Fitted:
+        """``init`` itself, scored on this data."""
+        if init.space != self.data.space or init.design or self.data.covariates:
+            raise ValueError("max_iter=0 needs an init of the same order, and no covariates")
+        is_impossible = log_likelihood < _core.LOG_ZERO / 2
+        search = Search(
+            log_likelihood=-np.inf if is_impossible else log_likelihood,
+            converged=False,
+            trace=np.zeros(0),
+            trials=np.zeros(0),
+            n_best=0,
+            n_passes=1,
+            empty=[],
+            duplicates=[],
+        )
+        n_free = self.data.cells.n_parameters
+        return replace(init, n_free=n_free, by=self.settings.by, search=search)
 
-def _duplicates(
-    counts: Floats, sizes: Floats, chances: Floats, used: "np.typing.NDArray[np.bool_]"
-) -> list[tuple[int, int]]:
-    """Each cluster that an earlier one matches to within 0.01 nats for the units of both."""
-    logs = np.log(np.maximum(chances, 1e-300, out=chances), out=chances)
-    scores = counts.T @ logs / np.maximum(sizes, 1e-300)[:, None]
-    loss = np.abs(np.diag(scores)[:, None] - scores)
-    alike = np.tril((loss + loss.T < 0.01) & used & used[:, None], -1)
-    return [(int(alike[k].argmax()), k) for k in np.flatnonzero(alike.any(axis=1)).tolist()]
+    def _forbidden_keys(self) -> Indices:
+        """Checked against the data, and against leaving a state with no way on."""
+        space, pairs = self.data.space, self.settings.forbidden
+        if space.end_state and any(source == END for source, _ in pairs):
+            raise ValueError(f"nothing follows {END!r}, so it cannot start a forbidden transition")
+        forbidden = np.unique(space.transition_keys(pairs))
+        if not len(forbidden):
+            return forbidden
 
-
-@contextmanager
-def reporting(title: str, show: bool | None) -> Iterator[Callable[[float, float], None]]:
-    """The core's callback for progress."""
-    with progress_bar(title, show) as report:
-        yield lambda share, best: report(share, "" if np.isnan(best) else f"best {best:,.1f}")
-
-
-class LocalProblem(Problem):
-    """A problem whose data is in this process."""
-
-    def __init__(self, units: Units, settings: Settings) -> None:
-        grammar, n_threads = units.grammar, settings.n_threads
-        keys = grammar.with_others(observed_cells(units, n_threads))
-        x = None
-        if settings.covariates and len(keys):
-            self.design = Design.of(units, settings.covariates)
-            matrix = self.design.matrix(units)
-            self.whitening = self.design.whitening(matrix, units.weights)
-            # Unlike BLAS, einsum gives equal rows equal bits, so that they merge.
-            x = np.einsum("ni,ij->nj", matrix, self.whitening[:-1, :-1]) + self.whitening[-1, :-1]
-            none = np.zeros(0, np.int64)
-            blank = _core.Units(np.zeros(0, np.int32), np.zeros(len(x) + 1, np.int64), 0, none)
-            self.covariates = _core.Counts(grammar.core, blank, units.weights, none, x, n_threads)
-        self.units = units
-        self.counts = counts = count(units, keys, n_threads, x)
-        super().__init__(grammar, keys, lambda logs: counts.expect(logs, n_threads), settings)
-
-    def _one_order_lower(self, n_clusters: int) -> Fitted:
-        grammar = replace(self.units.grammar, order=self.units.grammar.order - 1)
-        lower = LocalProblem(Units(self.units.sequences, grammar, self.settings.by), self.settings)
-        return lower.fitted(lower.solve(n_clusters, []))
-
-    def solve(self, n_clusters: int, starts: list[Floats]) -> "_core.Outcome":
-        s = self.settings
-        thin = self.units.grammar.order > 1 and self.events_per_parameter < _ENOUGH_EVENTS
-        if not (thin and s.search and s.smoothing and n_clusters > 1):
-            return self._run(n_clusters, starts, s.search)
-        # A search among so many rare contexts would fit their noise, so it is made on shorter ones.
-        lower = self._one_order_lower(n_clusters)
-        starts = [*(start for start in starts if start[-1].all()), self.expect(self.logs(lower))[1]]
-        found = lower.search
-        assert found is not None
-        del lower
-        outcome = self._run(n_clusters, starts, search=False)
-        outcome["trials"], outcome["n_best"] = found.trials, found.n_best
-        return outcome
-
-    def _run(self, n_clusters: int, starts: list[Floats], search: bool) -> "_core.Outcome":
-        s = self.settings
-        with reporting(f"{n_clusters} clusters", s.progress) as report:
-            return self.mixture(n_clusters).fit(
-                self.counts, starts, search, s.n_init, s.max_iter, s.tol, s.seed,
-                s.time_limit, report, s.n_threads,
-            )  # fmt: skip
+        transitions = space.keys(space.symbols(self.data.cells.keys)[:, -2:])
+        totals = self.data.cell_totals
+        held = transitions[np.isin(transitions, forbidden) & (totals > 0)]
+        if len(held):
+            source, target = space.labels(space.symbols(held[:1])[0, -2:])
+            raise ValueError(
+                f"the data holds the forbidden transition {source!r} -> {target!r} "
+                f"({totals[transitions == held[0]].sum():,g} times); allow it or remove those rows"
+            )
+        ways_closed = np.bincount(space.symbols(forbidden)[:, -2])
+        if ways_closed.max() == len(space.states):
+            raise ValueError(
+                f"every transition from {space.states[ways_closed.argmax()]!r} is forbidden; "
+                "allow one, or pass end_state=True so that sequences can stop there"
+            )
+        return forbidden

@@ -11,7 +11,8 @@ from trailmix.data.sequences import Sequences
 from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.units import Units
 
-_LONGEST = 10**9
+_LONGEST = 10**9  # steps, for a chain that is left to end by itself
+_LONG = 1000  # a cap above this may be far from the lengths that the memory must hold
 
 
 def sample(
@@ -22,20 +23,17 @@ def sample(
     random_state: RandomState,
     n_threads: int,
 ) -> Sequences:
-    chains, grammar = fitted.chains, fitted.chains.grammar
+    chains, space = fitted.chains, fitted.space
     n = whole_number("n", n, 0)
-    if length is None and not grammar.end_state:
+    if length is None and not space.end_state:
         raise ValueError("give a length; only a model with end_state=True knows when to stop")
     lengths = np.asarray(_LONGEST if length is None else length)
     if lengths.dtype.kind not in "iu" or lengths.shape not in ((), (n,)) or (lengths < 0).any():
         raise ValueError(f"length must be one whole number of at least 0, or {n} of them")
     mean_length = float(lengths.mean()) if lengths.size else 0.0
-    if grammar.end_state and mean_length > 1000:
-        from trailmix.mixture.dynamics import Flow
-
-        flow = Flow(chains)
-        expected = map(flow.expected_length, np.flatnonzero(fitted.weights).tolist())
-        mean_length = min(mean_length, max(expected))
+    if space.end_state and mean_length > _LONG:
+        expected = chains.expected_length(n_threads)[fitted.weights > 0]
+        mean_length = min(mean_length, expected.max())
     require_memory(n * (48 + 12 * mean_length), f"sampling {n:,} sequences", "ask for fewer")
 
     rng = generator(random_state)
@@ -45,7 +43,7 @@ def sample(
         blank = Sequences.from_codes(
             np.zeros(0, int), np.zeros(n + 1, int), [], attributes=attributes
         )
-        log_priors = fitted.log_priors(Units(blank, grammar))
+        log_priors = fitted.log_priors(Units(blank, space))
         clusters = np.argmax(log_priors + rng.gumbel(size=(n, chains.n_clusters)), axis=1)
         attributes = blank.attributes
     codes, offsets = chains.core.sample(
@@ -54,7 +52,7 @@ def sample(
     return Sequences.from_codes(
         codes,
         offsets,
-        grammar.observable,
+        space.observable,
         users=np.arange(n) if fitted.by == "user" else None,
         attributes={**(attributes or {}), "cluster": clusters},
     )

@@ -1,4 +1,4 @@
-"""A fitted mixture to and from an archive. docs/saving.md describes the format."""
+"""A fitted mixture to and from an archive. docs/methods/mixture.md describes the format."""
 
 from dataclasses import asdict
 from typing import Any
@@ -8,11 +8,11 @@ import numpy as np
 from trailmix.base.archive import Archive
 from trailmix.base.arguments import one_of, real_number, whole_number
 from trailmix.data.sequences import Sequences
-from trailmix.mixture.cells import END, Grammar, Tree
 from trailmix.mixture.chains import Chains, probabilities
 from trailmix.mixture.covariates import Design
 from trailmix.mixture.fitted import Fitted, Search
 from trailmix.mixture.settings import MAX_CLUSTERS
+from trailmix.mixture.states import END, StateSpace
 
 
 def to_archive(params: dict[str, Any], fitted: Fitted) -> Archive:
@@ -26,7 +26,7 @@ def to_archive(params: dict[str, Any], fitted: Fitted) -> Archive:
         arrays["coefficients"] = fitted.coefficients
     header = {
         "params": params,
-        **asdict(chains.grammar),
+        **asdict(chains.space),
         "by": fitted.by,
         "smoothing": fitted.smoothing,
         "n_free": fitted.n_free,
@@ -39,25 +39,16 @@ def to_archive(params: dict[str, Any], fitted: Fitted) -> Archive:
 def _chains(archive: Archive, n_clusters: int) -> Chains:
     header = archive.header
     states = Sequences([], states=header["states"]).states
-    grammar = Grammar(
+    space = StateSpace(
         tuple(states),
         whole_number("order", header["order"], 1, 30),
         bool(header["end_state"]),
     )
-    if grammar.end_state and states[-1] != END:
+    if space.end_state and states[-1] != END:
         raise ValueError("its end state is missing")
     keys = archive.array("keys", np.int64, None)
-    chains = Chains(grammar, keys, archive.array("values", np.float64, len(keys), n_clusters))
-    _ = chains.core  # checks each key
-    tree = chains.tree
-    if not np.array_equal(Tree.around(grammar, keys).keys, keys):
-        raise ValueError("some of its contexts have nothing to back off to")
-    if not ((chains.values >= 0) & (chains.values < 1e15)).all():
-        raise ValueError("it holds values that are not probabilities")
-    for values in chains.values.T:
-        backed_off = values[tree.starts] * (tree.unlisted(values[tree.parent]) - 1)
-        if not np.allclose(tree.row_sums(values) + backed_off, 1, atol=1e-3):
-            raise ValueError("its rows do not sum to one")
+    chains = Chains(space, keys, archive.array("values", np.float64, len(keys), n_clusters))
+    chains.core.check_probabilities()
     return chains
 
 

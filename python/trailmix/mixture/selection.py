@@ -10,11 +10,13 @@ import numpy as np
 from trailmix.base.arguments import generator, one_of, whole_number
 from trailmix.base.progress import progress_bar
 from trailmix.data.sequences import Sequences, as_sequences
-from trailmix.mixture.cells import Floats, Grammar
+from trailmix.mixture.counted import Counted
 from trailmix.mixture.fitted import Fitted, weighted_sum
 from trailmix.mixture.model import Data, MarkovMixture
-from trailmix.mixture.problem import LocalProblem
+from trailmix.mixture.problem import Problem
 from trailmix.mixture.settings import MAX_CLUSTERS, SMOOTHING, Settings
+from trailmix.mixture.states import Floats, StateSpace
+from trailmix.mixture.tables import Statistics
 from trailmix.mixture.units import Units
 
 if TYPE_CHECKING:
@@ -48,37 +50,36 @@ def _whole_numbers(name: str, values: int | Iterable[int], high: int) -> list[in
     return sorted(numbers)
 
 
-def _ladder(problem: LocalProblem, sizes: list[int]) -> Iterator[Fitted]:
+def _ladder(problem: Problem, sizes: list[int]) -> Iterator[Fitted]:
     """Fit each size in turn. The search also starts from the fit before, with clusters to fill."""
-    starts: list[Floats] = []
+    starts: list[Statistics] = []
     for size in sizes:
-        starts = [np.pad(counts, [(0, 0), (0, size - counts.shape[1])]) for counts in starts]
-        outcome = problem.solve(size, starts)
-        starts = [outcome["counts"]] if problem.settings.search else []
-        yield problem.fitted(outcome)
+        fitted, statistics = problem.solve(size, [start.padded_to(size) for start in starts])
+        starts = [statistics] if problem.settings.search else []
+        yield fitted
 
 
 def _folds(sequences: Sequences, n_folds: int, seed: int) -> Iterator[tuple[Sequences, Sequences]]:
     """By user where there are several."""
-    group = np.arange(len(sequences))
-    if sequences.users is not None and len((found := sequences.user_index())[0]) > 1:
-        group = found[1]
+    group = sequences.groups()
     fold = generator(seed).permutation(group.max() + 1)[group] % n_folds
     for held_out in np.unique(fold):
         yield sequences[fold != held_out], sequences[fold == held_out]
 
 
 def _held_out(
-    train: Sequences, test: Sequences, grammar: Grammar, sizes: list[int], settings: Settings
+    train: Sequences, test: Sequences, space: StateSpace, sizes: list[int], settings: Settings
 ) -> list[float]:
     # Unsmoothed, one new transition would decide everything. Folds need less effort than the fit,
     # and leave out covariates, whose rare levels they may lack.
     smoothing, n_init = settings.smoothing or SMOOTHING, -(-settings.n_init // 4)
     settings = replace(settings, smoothing=smoothing, n_init=n_init, covariates=[])
-    units = Units(test, grammar, settings.by)
+    data = Counted.of(Units(train, space, settings.by), [], settings.n_threads)
+    problem = Problem(data, settings)
+    units = Units(test, space, settings.by)
     return [
         weighted_sum(units.last(fitted.forward(units, settings.n_threads, False)[1]), units.weights)
-        for fitted in _ladder(LocalProblem(Units(train, grammar, settings.by), settings), sizes)
+        for fitted in _ladder(problem, sizes)
     ]
 
 
@@ -117,19 +118,20 @@ def select_clusters(
         raise ValueError("init fixes the number of clusters, so select_clusters cannot take it")
     asked = Settings.of(MarkovMixture(**params).get_params())
     settings = replace(asked, progress=False)
-    grammars = [Grammar.of(sequences.states, m, settings.end_state) for m in orders]
+    spaces = [StateSpace.of(sequences.states, m, settings.end_state) for m in orders]
 
     models, rows, events_each = [], [], np.inf
     with progress_bar("fitting", asked.progress) as report:
-        for grammar in grammars:
-            units = Units(sequences, grammar, settings.by)
-            problem = LocalProblem(units, settings)
-            events_each = min(events_each, problem.events_per_parameter / sizes[-1])
+        for space in spaces:
+            units = Units(sequences, space, settings.by)
+            problem = Problem(Counted.of(units, settings.covariates, settings.n_threads), settings)
+            events_each = min(events_each, problem.data.events_per_parameter / sizes[-1])
             for size, fitted in zip(sizes, _ladder(problem, sizes), strict=True):
-                model = MarkovMixture(size, order=grammar.order, **params)
+                model = MarkovMixture(size, order=space.order, **params)
                 models.append(model._set_fit(fitted, sequences))
                 criteria = asdict(fitted.criteria(units, settings.n_threads))
-                rows.append({"n_clusters": size, "order": grammar.order, **criteria})
+                del criteria["n_units"]
+                rows.append({"n_clusters": size, "order": space.order, **criteria})
                 report(len(rows) / len(sizes) / len(orders), f"{size} clusters")
     units.report(depth=1)
     table = pd.DataFrame(rows)
@@ -146,7 +148,7 @@ def select_clusters(
         with progress_bar("cross-validating", asked.progress) as report:
             for train, test in _folds(sequences, n_folds, settings.seed):
                 folds.append(
-                    [s for g in grammars for s in _held_out(train, test, g, sizes, settings)]
+                    [s for g in spaces for s in _held_out(train, test, g, sizes, settings)]
                 )
                 report(len(folds) / n_folds, f"fold {len(folds)}")
         scores = np.array(folds).T
@@ -159,7 +161,7 @@ def select_clusters(
         best = whole[_simplest_near_best(scores[whole], table["n_parameters"].to_numpy()[whole])]
     else:
         best = whole[table[criterion].to_numpy()[whole].argmin()]
-    models[best].search_.report(depth=1)
+    models[best].search_.report(settings, depth=1)
     table["best"] = np.arange(len(table)) == best
     size = models[best].n_clusters
     at_edge = len(sizes) > 1 and (size == sizes[-1] or size == sizes[0] > 1)

@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.data.sequences import GAP, Sequences
-from trailmix.mixture.cells import Floats, Grammar, Indices
+from trailmix.mixture.states import Floats, Indices, StateSpace
 
 
 class Units:
-    """With ``by="user"``, ``sequences`` is reordered so that each user's stand together."""
+    """A unit is what gets a cluster: a sequence or, with ``by="user"``, all those of one user.
 
-    def __init__(self, sequences: Sequences, grammar: Grammar, by: str = "sequence") -> None:
-        self.grammar = grammar
+    In that case ``sequences`` is reordered so that each user's stand together, and unit i is
+    ``sequences[runs[i]:runs[i + 1]]``.
+    """
+
+    def __init__(self, sequences: Sequences, space: StateSpace, by: str = "sequence") -> None:
+        self.space = space
         self.by_user = by == "user"
         self.runs: Indices = np.zeros(0, np.int64)
         self._order: Indices | None = None
@@ -27,10 +31,13 @@ class Units:
                 self._order = np.argsort(user, kind="stable")
                 sequences = sequences[self._order]
         self.sequences = sequences
-        self.codes, self.n_unknown = sequences.codes_for(grammar.observable)
+        self.codes, self.n_unknown = sequences.codes_for(space.observable)
         codes = np.require(self.codes, requirements="A")
         offsets = np.require(sequences.offsets, requirements="A")
-        self.core = _core.Units(codes, offsets, len(grammar.observable), self.runs)
+        self.core = _core.Units(codes, offsets, len(space.observable), self.runs)
+
+    def __len__(self) -> int:
+        return len(self.runs) - 1 if self.by_user else len(self.sequences)
 
     @cached_property
     def weights(self) -> Floats:
@@ -41,7 +48,8 @@ class Units:
         if not self.by_user:
             return values
         first: NDArray[Any] = values[self.runs[:-1]]
-        if len(differing := np.argwhere(self.for_sequences(first) != values)):
+        differing = np.argwhere(self.for_sequences(first) != values)
+        if len(differing):
             assert self.sequences.users is not None
             user = self.sequences.users[differing[:1, 0]].tolist()[0]
             raise ValueError(
@@ -71,18 +79,9 @@ class Units:
         restored[self._order] = values
         return restored
 
-    def n_unscored(self) -> int:
-        """Sequences with no start, no transition and no end to score."""
-        offsets = self.sequences.offsets
-        filled = offsets[1:] > offsets[:-1]
-        if self.codes.min(initial=0) > GAP:
-            return len(filled) - int(np.count_nonzero(filled))
-        known = self.codes != GAP
-        scored = known & np.roll(known, 1)
-        scored[offsets[:-1][filled]] = known[offsets[:-1][filled]]
-        if self.grammar.end_state:
-            scored[offsets[1:][filled] - 1] |= known[offsets[1:][filled] - 1]
-        return len(filled) - int(np.logical_or.reduceat(scored, offsets[:-1][filled]).sum())
+    def observed_cells(self, n_threads: int) -> Indices:
+        """The sorted keys of the cells that units of some weight pass through."""
+        return self.space.core.observed_cells(self.core, self.weights, n_threads)
 
     def report(self, unscored: bool = True, depth: int = 2) -> None:
         """Warn of what the model cannot use, from this many calls below the user's code."""
@@ -92,9 +91,10 @@ class Units:
             example = self.sequences.states[self.sequences.codes[first]]
             notes.append(
                 f"{self.n_unknown:,} events have states that the model does not know, such as "
-                f"{example!r} (it knows {self.grammar.states[0]!r}, ...), and are treated as gaps"
+                f"{example!r} (it knows {self.space.states[0]!r}, ...), and are treated as gaps"
             )
-        if unscored and (n := self.n_unscored()):
-            notes.append(f"{n:,} sequences have nothing to score, so they keep the prior")
+        n_unscored = self.space.core.count_unscored(self.core) if unscored else 0
+        if n_unscored:
+            notes.append(f"{n_unscored:,} sequences have nothing to score, so they keep the prior")
         if notes:
             warnings.warn("; ".join(notes), stacklevel=depth + 2)

@@ -13,7 +13,8 @@ from trailmix.base.arguments import whole_number
 from trailmix.data.labels import Label
 from trailmix.plot.canvas import Only, cluster_titles, panels, picture, stack, unframe
 from trailmix.plot.colors import OTHERS, layers, legend, pixels, state_colors
-from trailmix.results.clusters import MAX_STEPS, Clusters
+from trailmix.results.cluster_tables import MAX_STEPS
+from trailmix.results.clusters import Clusters
 
 _NODE = 0.09  # half a node's width, in steps
 _SPACE = 0.015  # between nodes

@@ -13,7 +13,8 @@ from trailmix.base.progress import progress_bar
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Sequences
 from trailmix.mixture import MarkovMixture
-from trailmix.mixture.cells import Floats, Indices
+from trailmix.mixture.states import Floats, Indices
+from trailmix.results.parameters import Parameters
 from trailmix.results.tallies import Cells, Members, ratio
 
 _EFFORT = 2  # of each refit's search, which also starts from the fit itself
@@ -36,10 +37,9 @@ class Bootstrap:
 
 def _resampler(data: Sequences, rng: np.random.Generator) -> tuple[str, Callable[[], Floats]]:
     """What is resampled, and a draw of new weights."""
-    unit, group = "sequences", np.arange(len(data))
-    if data.users is not None and len((found := data.user_index())[0]) > 1:
-        unit, group = "users", found[1]
-    elif (data.weights % 1 == 0).all():  # a whole weight stands for that many sequences
+    group = data.groups()
+    unit = "users" if data.users is not None and len(data.user_index()[0]) > 1 else "sequences"
+    if unit == "sequences" and (data.weights % 1 == 0).all():  # each stands for that many
         total = int(data.weights.sum())
         return unit, lambda: rng.multinomial(total, data.weights / total).astype(float)
     active = np.bincount(group, data.weights) > 0
@@ -75,7 +75,7 @@ def bootstrap(
                 after = again.fit(drawn).predict_proba(drawn)  # a lost cluster scores 0 below
             partner, jaccard[i] = _matched(members.cluster[weights > 0], after, drawn.weights)
             shares[i] = (drawn.weights @ after)[partner] / drawn.weights.sum()
-            chances[i] = np.exp(again._fitted.chains.core.cell_logs(cells.keys))[:, partner]
+            chances[i] = Parameters.of(again).probabilities(cells.keys)[:, partner]
             report((i + 1) / n, f"refit {i + 1}")
 
     low, high = np.quantile(shares, _LIMITS, axis=0)
@@ -83,7 +83,11 @@ def bootstrap(
     summary |= {"stability": jaccard.mean(axis=0), "found": (jaccard >= _FOUND).mean(axis=0)}
     cluster, row = np.indices(cells.counts.T.shape).reshape(2, -1)
     low, high = np.quantile(chances, _LIMITS, axis=0, overwrite_input=True)[:, row, cluster]
-    moves = {"probability": cells.probabilities[row, cluster], "low": low, "high": high}
+    moves = {
+        "probability": Parameters.of(model).probabilities(cells.keys)[row, cluster],
+        "low": low,
+        "high": high,
+    }
     return Bootstrap(
         pd.DataFrame(summary).rename_axis("cluster"),
         pd.DataFrame(cells.labels(row) | moves, pd.Index(cluster, name="cluster")),

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from trailmix.data.labels import GAP, Label, code_table, in_order
-from trailmix.mixture.cells import FIRST_STATE, Floats, Indices
+from trailmix.mixture.states import Floats, Indices
 from trailmix.results.clusters import Clusters
 from trailmix.results.tallies import ratio
 
@@ -17,12 +17,12 @@ def _profile(clusters: Clusters, shared: list[Label]) -> tuple[Indices, Floats]:
 
     Also a key for each row, which only ``shared`` decides, or -1 for a row with another state.
     """
-    pairs, n = clusters._pairs, FIRST_STATE + len(shared) + 1
-    codes = code_table(clusters.states, shared)[:-1].astype(np.int64)
-    states = np.where(codes == GAP, -1, FIRST_STATE + codes)
-    digits = np.concatenate([np.arange(FIRST_STATE), states, [n - 1]])  # the last is the end
-    source, target = digits[pairs.contexts], digits[pairs.chains.grammar.newest(pairs.keys)]
-    moves = np.where(np.minimum(source, target) < 0, -1, source * n + target)
+    pairs = clusters._pairs
+    states = code_table(clusters.states, shared)[:-1].astype(np.int64)
+    end, start, n = len(shared), len(shared) + 1, len(shared) + 2
+    source = np.where(pairs.is_start, start, states[pairs.sources.clip(min=0)])
+    target = np.append(states, end)[pairs.targets]
+    moves = np.where(np.minimum(source, target) == GAP, GAP, (source + 1) * n + target)
     shares = [clusters.state_shares.to_numpy().T, ratio(pairs.counts, pairs.counts.sum(axis=0))]
     return np.append(states, moves), np.vstack(shares) / 2
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import rel_entr
 
 from trailmix.mixture import END
-from trailmix.mixture.cells import Floats
+from trailmix.mixture.states import Floats
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio
 from trailmix.results.wording import ARROW, percent
 
@@ -43,9 +43,11 @@ def _contrast(counts: Floats, totals: Floats, n: int, one: float) -> tuple[Any, 
     return at, ranked(cluster, rank, columns)
 
 
-def distinctive_transitions(cells: Cells, members: Members, n: int) -> pd.DataFrame:
+def distinctive_transitions(
+    cells: Cells, probabilities: Floats, members: Members, n: int
+) -> pd.DataFrame:
     at, table = _contrast(cells.counts, cells.totals, n, members.one)
-    front = cells.labels(at[0]) | {"probability": cells.probabilities[at]}
+    front = cells.labels(at[0]) | {"probability": probabilities[at]}
     return pd.concat([pd.DataFrame(front, table.index), table], axis=1)
 
 

@@ -9,22 +9,11 @@ import pandas as pd
 from trailmix.base.arguments import whole_number
 from trailmix.data.sequences import Sequences, as_sequences
 from trailmix.mixture import MarkovMixture
-from trailmix.mixture.cells import Tree
-from trailmix.mixture.chains import Chains
-from trailmix.mixture.fitted import Fitted
-from trailmix.mixture.forecast import evaluate
 from trailmix.mixture.model import Data
+from trailmix.results.parameters import Parameters
 from trailmix.results.trust import single_chain
 
 _BATCH = 2**23  # probabilities at a time
-
-
-def _frequencies(chain: Chains) -> Fitted:
-    """A chain whose every row backs off, whole, to this one's state frequencies."""
-    tree = Tree.around(chain.grammar, np.zeros(0, np.int64))
-    values = np.ones((len(tree.keys), 1))
-    values[tree.levels[0]] = chain.values[tree.levels[0]]
-    return Fitted(Chains(chain.grammar, tree.keys, values), np.ones(1), 0)
 
 
 def evaluate_forecasts(
@@ -38,16 +27,14 @@ def evaluate_forecasts(
     """
     train, test = as_sequences(train), as_sequences(test)
     ranks = [whole_number("top", k, 1) for k in (top if isinstance(top, Iterable) else [top])]
-    single, threads = single_chain(model, train, model.forbidden)._fitted, model._threads
-    scores = {"mixture": evaluate(model._fitted, test, False, threads)}
+    mixture = Parameters.of(model)
+    single = Parameters.of(single_chain(model, train, model.forbidden))
+    scores = {"mixture": mixture.evaluate(test, use_history=False)}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # they were given once
         if test.users is not None:
-            scores = {
-                "mixture with history": evaluate(model._fitted, test, True, threads),
-                **scores,
-            }
-        scores["single chain"] = evaluate(single, test, False, threads)
-        scores["frequencies"] = evaluate(_frequencies(single.chains), test, False, threads)
+            scores = {"mixture with history": mixture.evaluate(test, use_history=True), **scores}
+        scores["single chain"] = single.evaluate(test, use_history=False)
+        scores["frequencies"] = single.without_context().evaluate(test, use_history=False)
     return pd.DataFrame(
         [
             {"log_loss": score.log_loss}

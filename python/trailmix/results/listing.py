@@ -1,18 +1,16 @@
 """Clusters as text, as a notebook cell, and as a set of named tables."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from trailmix.results.cautions import cautions
+from trailmix.results.cluster_tables import ClusterTables
 from trailmix.results.contrast import rows_of
 from trailmix.results.wording import counted, paragraph, path, percent, printable
 
-if TYPE_CHECKING:
-    from trailmix.results.clusters import Clusters
 
-
-def headline(clusters: "Clusters") -> str:
+def headline(clusters: ClusterTables) -> str:
     data = clusters.sequences
     text = f"{counted(len(clusters.sizes), 'cluster')} in {counted(len(data), 'sequence')}"
     if data.users is not None:
@@ -20,7 +18,7 @@ def headline(clusters: "Clusters") -> str:
     return text
 
 
-def verdict(clusters: "Clusters") -> str:
+def verdict(clusters: ClusterTables) -> str:
     figures = clusters.quality
     if pd.isna(figures["separation"]):  # one cluster holds everything
         return f"The log-likelihood is {figures['log_likelihood']:,.1f}."
@@ -35,7 +33,7 @@ def verdict(clusters: "Clusters") -> str:
     )
 
 
-def as_text(clusters: "Clusters") -> str:
+def as_text(clusters: ClusterTables) -> str:
     lines, journeys = [headline(clusters)], clusters.journeys(1)
     for k, row in enumerate(clusters.summary.to_dict("records")):
         size = f"{percent(row['share'])} of sequences"
@@ -59,24 +57,23 @@ def as_text(clusters: "Clusters") -> str:
         table = odds.rename(printable, level="term").to_string(float_format="{:.3g}".format)
         lines += ["", "Odds against cluster 0, with 95% limits", table]
     lines += ["", paragraph(verdict(clusters))]
-    return "\n".join([*lines, *(paragraph(note, "Caution: ") for note in clusters.cautions)])
+    return "\n".join([*lines, *(paragraph(note, "Caution: ") for note in cautions(clusters))])
 
 
-def as_html(clusters: "Clusters") -> str:
-    notes = "".join(f"<li>{escape(note)}</li>" for note in clusters.cautions)
+def as_html(clusters: ClusterTables) -> str:
+    notes = "".join(f"<li>{escape(note)}</li>" for note in cautions(clusters))
     with pd.option_context("display.max_colwidth", None, "display.html.use_mathjax", False):
         table = clusters.summary.to_html(float_format="{:.3f}".format, border=0)
     return f"<p><b>{headline(clusters)}.</b> {verdict(clusters)}</p>{table}<ul>{notes}</ul>"
 
 
-def has_coefficients(clusters: "Clusters") -> bool:
+def has_coefficients(clusters: ClusterTables) -> bool:
     return bool(
-        clusters.model._fitted.design and len(clusters.sizes) > 1 and clusters.is_fitted_data
+        clusters._parameters.has_covariates and len(clusters.sizes) > 1 and clusters.is_fitted_data
     )
 
 
-def tables(clusters: "Clusters") -> dict[str, pd.DataFrame]:
-    fitted = clusters.model._fitted
+def tables(clusters: ClusterTables) -> dict[str, pd.DataFrame]:
     by_state = {
         "initial": clusters.initial,
         "share": clusters.state_shares,
@@ -100,7 +97,7 @@ def tables(clusters: "Clusters") -> dict[str, pd.DataFrame]:
     }
     if clusters.sequences.users is not None:
         found["users"] = clusters.user_memberships
-    if fitted.chains.grammar.end_state:
+    if clusters._parameters.space.end_state:
         found["reach"] = pd.DataFrame({"probability": clusters.reach.stack()})
     if has_coefficients(clusters):
         found["coefficients"] = clusters.coefficients

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from trailmix.data.labels import GAP, Label, code_table
 from trailmix.data.sequences import Sequences
-from trailmix.mixture.cells import FIRST_STATE, START, Indices
-from trailmix.mixture.chains import Chains
+from trailmix.mixture.states import START, Indices
+from trailmix.results.parameters import Parameters
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by, tally
 
 _MINOR = 0.1  # of the likeliest start
@@ -22,26 +22,26 @@ _CANDIDATES = 100
 
 def _last_stops(pairs: Cells) -> NDArray[np.bool_]:
     """(states, K): whether most who come to the state never move on to another."""
-    grammar = pairs.chains.grammar
-    source, target, n = (
-        pairs.contexts,
-        grammar.newest(pairs.keys),
-        FIRST_STATE + len(grammar.states),
+    space, moves = pairs.space, pairs.sources != pairs.targets
+    n = len(space.observable)
+    arriving = moves & (pairs.targets < n)  # the end is no state to move on to
+    leaving = arriving & ~pairs.is_start
+    arrivals = sums_by(pairs.targets[arriving], pairs.counts[arriving], n)
+    stops: NDArray[np.bool_] = (
+        2 * sums_by(pairs.sources[leaving], pairs.counts[leaving], n) < arrivals
     )
-    moves = pairs.counts * ((source != target) & (target < n - grammar.end_state))[:, None]
-    stops: NDArray[np.bool_] = 2 * sums_by(source, moves, n) < sums_by(target, moves, n)
-    return stops[FIRST_STATE:]
+    return stops
 
 
 def _walk(
-    chains: Chains, k: int, start: int, length: int, stops: NDArray[np.bool_]
+    parameters: Parameters, k: int, start: int, length: int, stops: NDArray[np.bool_]
 ) -> tuple[tuple[Label, ...], float]:
     """Each time the likeliest move that is new to the path. Also the chance of those moves."""
-    grammar, chain = chains.grammar, np.eye(1, chains.n_clusters, k)
-    path, context, chance = [start], np.array([START]), 1.0
-    while len(path) < length and not stops[here := path[-1]]:
-        context = grammar.newest(context, grammar.order - 1) << grammar.bits | here + FIRST_STATE
-        onward = chains.core.next_states(context, chain, 1)[0, : len(grammar.observable)]
+    space = parameters.space
+    path, chance = [start], 1.0
+    while len(path) < length and not stops[path[-1]]:
+        here, context = path[-1], [START, *path][-space.order :]
+        onward = parameters.after([context], k)[0, : len(space.observable)]
         onward[here] = 0
         leaving, likeliest = onward.sum(), onward.max()
         onward[[after for before, after in pairwise(path) if before == here]] = 0
@@ -51,16 +51,17 @@ def _walk(
         appeal[path] *= _RETURN
         path.append(int(appeal.argmax()))
         chance *= onward[path[-1]] / leaving
-    if grammar.end_state and stops[path[-1]]:
+    if space.end_state and stops[path[-1]]:
         path.append(-1)
-    return tuple(grammar.states[code] for code in path), chance
+    return tuple(space.states[code] for code in path), chance
 
 
-def journeys(pairs: Cells, n: int, length: int) -> pd.DataFrame:
-    initial, stops = pairs.chains.after(np.array([START]))[:, 0].T, _last_stops(pairs)
+def journeys(parameters: Parameters, pairs: Cells, n: int, length: int) -> pd.DataFrame:
+    stops = _last_stops(pairs)
+    initial = np.vstack([parameters.after([[START]], k) for k in range(stops.shape[1])]).T
     cluster, rank, start = largest(initial * (initial >= _MINOR * initial.max(axis=0)), n)
     walks = [
-        _walk(pairs.chains, k, first, length, stops[:, k])
+        _walk(parameters, k, first, length, stops[:, k])
         for k, first in zip(cluster.tolist(), start.tolist(), strict=True)
     ]
     chances = initial[start, cluster] * [chance for _, chance in walks]

@@ -9,11 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from trailmix.data.labels import Codes
 from trailmix.data.sequences import GAP, Sequences
-from trailmix.mixture import MarkovMixture
-from trailmix.mixture.cells import START, Floats, Grammar, Indices
-from trailmix.mixture.chains import Chains
-from trailmix.mixture.problem import count, observed_cells
+from trailmix.mixture.states import NO_SYMBOL, START, Floats, Indices, StateSpace
+from trailmix.mixture.units import Units
 from trailmix.results.wording import ARROW
 
 
@@ -47,87 +46,20 @@ def ranked(cluster: Any, rank: Any, columns: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(columns, index)
 
 
-def in_alphabet(sequences: Sequences, grammar: Grammar) -> Sequences:
+def in_alphabet(sequences: Sequences, space: StateSpace) -> Sequences:
     """The sequences with a model's states; any other state becomes a gap."""
-    if sequences.states == grammar.observable:
+    if sequences.states == space.observable:
         return sequences
-    codes, _ = sequences.codes_for(grammar.observable)
-    return Sequences.from_codes(
-        codes, sequences.offsets, grammar.observable,
-        sequences.users, sequences.weights, sequences.attributes,
-    )  # fmt: skip
-
-
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """The starts and transitions that the data holds, and no others."""
-
-    chains: Chains
-    keys: Indices
-    counts: Floats  # (cells, K)
-
-    @classmethod
-    def of(cls, model: MarkovMixture, sequences: Sequences) -> Self:
-        """One E-step. Under covariates, each unit's log priors enter as K covariates."""
-        fitted, threads = model._fitted, model._threads
-        units, n_clusters = fitted.units(sequences), len(fitted.weights)
-        keys = observed_cells(units, threads)
-        logs, priors = fitted.chains.core.cell_logs(keys), fitted.log_priors(units)
-        if fitted.design is None:
-            counts, table = count(units, keys, threads), np.vstack([logs, priors])
-        else:
-            counts = count(units, keys, threads, units.last(priors))
-            table = np.vstack([logs, np.eye(n_clusters + 1, n_clusters)])
-        return cls(fitted.chains, keys, counts.expect(table, threads)[1][: len(keys)])
-
-    def first_order(self) -> Self:
-        """The same events, knowing only the one state before each."""
-        keys, pair = np.unique(self.chains.grammar.newest(self.keys, 2), return_inverse=True)
-        return type(self)(self.chains, keys, sums_by(pair, self.counts, len(keys)))
-
-    @cached_property
-    def probabilities(self) -> Floats:
-        return np.exp(self.chains.core.cell_logs(self.keys))
-
-    @property
-    def contexts(self) -> Indices:
-        return self.keys >> self.chains.grammar.bits
-
-    @property
-    def is_start(self) -> NDArray[np.bool_]:
-        starts: NDArray[np.bool_] = self.contexts == START
-        return starts
-
-    @cached_property
-    def totals(self) -> Floats:
-        """For each cell, its cluster's count of all starts, or of all transitions."""
-        kind = self.is_start.astype(np.int64)
-        return sums_by(kind, self.counts, 2)[kind]
-
-    def labels(self, rows: Indices) -> dict[str, NDArray[np.object_]]:
-        """``from`` is a state or "<start>"; where it holds several, it is text with arrows."""
-        grammar, keys = self.chains.grammar, self.keys[rows]
-        source = grammar.names(keys, 1)
-        for digit in range(2, grammar.order + 1):
-            older = np.flatnonzero(grammar.length(keys) > digit)
-            pairs = zip(grammar.names(keys[older], digit), source[older], strict=True)
-            source[older] = [f"{first}{ARROW}{rest}" for first, rest in pairs]
-        return {"from": source, "to": grammar.names(keys, 0)}
+    codes, _ = sequences.codes_for(space.observable)
+    return sequences._with(codes=codes, states=space.observable)
 
 
 class Members:
     """Sequences in a model's alphabet, and how much of each lies in each cluster."""
 
-    def __init__(self, model: MarkovMixture, sequences: Sequences) -> None:
-        self.sequences = in_alphabet(sequences, model._fitted.chains.grammar)
-        if self.sequences.codes.max(initial=GAP) == GAP:
-            raise ValueError(
-                f"the sequences hold none of the model's states: they have {sequences.states[:3]}, "
-                f"and it has states such as {model.states_[:3]}"
-            )
-        if not sequences.weights.any():
-            raise ValueError("every sequence has a weight of zero")
-        self.posteriors = model.predict_proba(sequences)
+    def __init__(self, sequences: Sequences, space: StateSpace, posteriors: Floats) -> None:
+        self.sequences = in_alphabet(sequences, space)
+        self.posteriors = posteriors
         self.cluster: Indices = self.posteriors.argmax(axis=1)
         self.mass: Floats = self.posteriors
         if (sequences.weights != 1).any():
@@ -148,3 +80,58 @@ class Members:
         weights = np.where(np.bincount(user, weights)[user] > 0, weights, 1)
         sums = sums_by(user, self.posteriors * weights[:, None], len(users))
         return users, np.bincount(user), sums / sums.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The starts and transitions that the data holds, counted by cluster."""
+
+    space: StateSpace
+    keys: Indices
+    counts: Floats  # (cells, K)
+
+    @classmethod
+    def of(cls, members: Members, space: StateSpace, n_threads: int) -> Self:
+        units = Units(members.sequences, space)
+        keys = units.observed_cells(n_threads)
+        return cls(space, keys, space.core.sum_by_cell(units.core, keys, members.mass))
+
+    def first_order(self) -> Self:
+        """The same events, knowing only the one state before each."""
+        keys, pair = np.unique(self.space.keys(self.symbols[:, -2:]), return_inverse=True)
+        return type(self)(self.space, keys, sums_by(pair, self.counts, len(keys)))
+
+    @cached_property
+    def symbols(self) -> Codes:
+        return self.space.symbols(self.keys)
+
+    @property
+    def sources(self) -> Codes:
+        """The code of the state before each cell's own, or START."""
+        return self.symbols[:, -2]
+
+    @property
+    def targets(self) -> Codes:
+        return self.symbols[:, -1]
+
+    @property
+    def is_start(self) -> NDArray[np.bool_]:
+        starts: NDArray[np.bool_] = self.sources == START
+        return starts
+
+    @cached_property
+    def totals(self) -> Floats:
+        """For each cell, its cluster's count of all starts, or of all transitions."""
+        kind = self.is_start.astype(np.int64)
+        return sums_by(kind, self.counts, 2)[kind]
+
+    def labels(self, rows: Indices) -> dict[str, NDArray[np.object_]]:
+        """``from`` is a state or "<start>"; where it holds several, it is text with arrows."""
+        symbols = self.symbols[rows]
+        labels = self.space.labels(symbols)
+        source = labels[:, -2]
+        for column in reversed(range(self.space.order - 1)):
+            longer = symbols[:, column] != NO_SYMBOL
+            pairs = zip(labels[longer, column], source[longer], strict=True)
+            source[longer] = [f"{older}{ARROW}{rest}" for older, rest in pairs]
+        return {"from": source, "to": labels[:, -1]}

@@ -1,0 +1,160 @@
+#include "chains/chains.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "runtime/parallel.hpp"
+
+namespace trailmix::chains {
+
+namespace {
+
+constexpr Index kEventsPerTask = 1 << 15;
+constexpr double kLargestValue = 1e15;     // above any back-off weight that a fit can give
+constexpr double kRowSumTolerance = 1e-3;  // rounding error, times a large back-off weight
+
+}  // namespace
+
+Chains::Chains(const StateSpace& space, std::span<const Key> keys, std::span<const double> values,
+               int n_clusters)
+    : cells_(space, keys), n_clusters_(n_clusters), values_(values) {
+  const Code n_cells = cells_.size();
+  require(n_clusters >= 1 && std::ssize(values) == Index{n_cells} * n_clusters,
+          "there must be one value for each key and cluster");
+  require(n_cells > 0 && keys[0] == kOther && cells_.lists_every_state(0),
+          "the empty context must list every state");
+  for (Code cell = cells_.end(0); cell < n_cells; ++cell) {
+    require(cells_.parent(cell) >= 0, "some contexts have nothing to back off to");
+  }
+  const Index stride = padded_width(n_clusters);
+  logs_.resize(n_cells * stride);
+  for (Index cell = 0; cell < n_cells; ++cell) {
+    for (int k = 0; k < n_clusters; ++k) {
+      const double value = values[cell * n_clusters + k];
+      logs_[cell * stride + k] = value > 0 ? std::log(value) : kLogZero;
+    }
+  }
+}
+
+void Chains::check_probabilities() const {
+  require(Cells::with_back_off(space(), cells_.keys()).size() == cells_.size(),
+          "some states have no row");
+  for (const double value : values_) {
+    require(value >= 0 && value < kLargestValue, "it holds values that are not probabilities");
+  }
+  for (int k = 0; k < n_clusters_; ++k) {
+    const auto chance = [&](Code cell) { return probability(cell, k); };
+    for (Code row = 0; row < cells_.n_rows(); ++row) {
+      double total = back_off(row, k) * cells_.unlisted_mass(row, chance);
+      for (Code cell = cells_.begin(row) + 1; cell < cells_.end(row); ++cell) total += chance(cell);
+      require(std::abs(total - 1) <= kRowSumTolerance, "its rows do not sum to one");
+    }
+  }
+}
+
+void Chains::forward(const Units& units, const LogPriors& priors, bool whole, double* posteriors,
+                     double* totals, int n_threads) const {
+  require(units.sequences.n_states <= space().n_observable(), "the data has too many states");
+  const Index stride = padded_width(n_clusters_);
+  const CellTable cells = table();
+  const auto pieces = units.pieces(kEventsPerTask);
+  parallel_for(std::ssize(pieces) - 1, n_threads, [&](Index piece, int /*thread*/) {
+    Doubles scores(kBatch * stride);
+    Doubles scratch(kBatch * stride);
+    Doubles earlier(stride);
+    Index unit = pieces[piece];
+    const Index end = units.first_sequence(pieces[piece + 1]);
+    for (Index first = units.first_sequence(unit); first < end; first += kBatch) {
+      const Index n = std::min(kBatch, end - first);
+      std::ranges::fill(scores, 0.0);
+      forward_kernels().add_sequences(cells, units.sequences.codes.data(),
+                                      &units.sequences.offsets[first], n, whole, scores.data());
+      for (Index i = first; i < first + n; ++i) {
+        while (units.first_sequence(unit + 1) <= i) ++unit;
+        const double* before = units.first_sequence(unit) == i ? priors[i] : earlier.data();
+        double* line = &scores[(i - first) * stride];
+        for (int k = 0; k < n_clusters_; ++k) line[k] += before[k];
+        if (!units.runs.empty()) std::copy_n(line, stride, earlier.begin());
+      }
+      pass_kernels().softmax(scores.data(), n, n_clusters_, scratch.data(),
+                             posteriors == nullptr ? nullptr : posteriors + first * n_clusters_,
+                             totals + first);
+      for (Index i = first; i < first + n; ++i) {
+        if (totals[i] < kLogZero / 2) totals[i] = -std::numeric_limits<double>::infinity();
+      }
+    }
+  });
+}
+
+void Chains::add_logs(Key cell, double* line) const {
+  cell = space().newest(cell, space().order + 1);
+  const Code state = space().state_of(cell);
+  require(state >= 0 && state < space().n_states, "a key names no cell");
+  forward_kernels().add_cells(table(), &cell, 1, line);
+}
+
+void Chains::next_state(Key context, const double* weights, double* out, double* scratch) const {
+  const Code row = cells_.longest_row(context);
+  const Index n = n_clusters_;
+  if (!cells_.lists_every_state(row)) {  // fill in from the shorter context, then overwrite
+    for (int k = 0; k < n; ++k) scratch[k] = weights[k] * back_off(row, k);
+    next_state(space().shortened(cells_.context(row)), scratch, out, scratch + n);
+  }
+  for (Code cell = cells_.begin(row) + 1; cell < cells_.end(row); ++cell) {
+    out[cells_.state(cell)] = std::inner_product(weights, weights + n, &values_[cell * n], 0.0);
+  }
+}
+
+Code Chains::draw(Key context, int cluster, Random& random, std::vector<double>& scratch) const {
+  const Code row = cells_.longest_row(context);
+  double left = random.uniform();
+  Code last_possible = 0;
+  for (Code cell = cells_.begin(row) + 1; cell < cells_.end(row); ++cell) {
+    const double chance = probability(cell, cluster);
+    if (chance > 0) last_possible = cells_.state(cell);
+    left -= chance;
+    if (left < 0) return last_possible;
+  }
+  // The draw fell among the states that the row does not list.
+  scratch.assign(space().n_states + Index{space().order + 2} * n_clusters_, 0.0);
+  double* weights = &scratch[space().n_states];
+  weights[cluster] = 1;
+  next_state(context, weights, scratch.data(), weights + n_clusters_);
+  for (Code cell = cells_.begin(row) + 1; cell < cells_.end(row); ++cell)
+    scratch[cells_.state(cell)] = 0;
+  for (Code state = 0; state < space().n_states && left >= 0; ++state) {
+    if (scratch[state] > 0) last_possible = state;
+    left -= scratch[state];
+  }
+  return last_possible;
+}
+
+ChainValues from_dense(const StateSpace& space, std::span<const double> rows, int n_clusters) {
+  const Index n = space.n_states;
+  const Index per_cluster = (n + 1) * n;
+  require(n_clusters >= 1 && std::ssize(rows) == n_clusters * per_cluster,
+          "each cluster needs a row for the start and one for each state");
+  std::vector<Key> used;
+  std::vector<Index> positions;
+  for (Index at = 0; at < per_cluster; ++at) {
+    bool is_used = false;
+    for (int k = 0; k < n_clusters; ++k) is_used |= rows[k * per_cluster + at] > 0;
+    if (!is_used) continue;
+    const Key context = at < n ? kStart : space.context_for(static_cast<Code>(at / n - 1));
+    used.push_back(space.cell(context, static_cast<Code>(at % n)));
+    positions.push_back(at);
+  }
+
+  const Cells cells = Cells::with_back_off(space, used);
+  ChainValues result{cells.keys(), std::vector<double>(Index{cells.size()} * n_clusters)};
+  // Nothing backs off to the empty context, so any distribution will do for it.
+  std::fill_n(&result.values[n_clusters], n * n_clusters, 1 / static_cast<double>(n));
+  for (std::size_t i = 0; i < used.size(); ++i) {
+    double* line = &result.values[Index{cells.find(used[i])} * n_clusters];
+    for (int k = 0; k < n_clusters; ++k) line[k] = rows[k * per_cluster + positions[i]];
+  }
+  return result;
+}
+
+}  // namespace trailmix::chains

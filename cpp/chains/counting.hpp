@@ -1,0 +1,43 @@
+// From sequences to counts.
+#pragma once
+
+#include "chains/counts.hpp"
+
+namespace trailmix::chains {
+
+// What is clustered: single sequences, or runs of them that belong together.
+struct Units {
+  SequenceView sequences;
+  std::span<const Index> runs;  // offsets into the sequences; empty for one sequence a unit
+
+  Units(SequenceView all, std::span<const Index> offsets) : sequences(all), runs(offsets) {
+    if (!runs.empty()) require_offsets(runs, sequences.size());
+  }
+  [[nodiscard]] Index size() const {
+    return runs.empty() ? sequences.size() : std::ssize(runs) - 1;
+  }
+  [[nodiscard]] Index first_sequence(Index unit) const { return runs.empty() ? unit : runs[unit]; }
+
+  // Offsets that cut the units into pieces of about `events` events.
+  [[nodiscard]] std::vector<Index> pieces(Index events) const;
+};
+
+// The cells that occur in units of positive weight, sorted.
+std::vector<Key> observed_cells(const StateSpace& space, const Units& units,
+                                std::span<const double> weights, int n_threads);
+
+// The sequences that have no start, transition or end to score.
+Index count_unscored(const StateSpace& space, const SequenceView& sequences);
+
+// Each sequence has `width` values, which are added to each cell of `index` once for every time
+// that the sequence passes through it.
+std::vector<double> sum_by_cell(const StateSpace& space, const SequenceView& sequences,
+                                const KeyIndex& index, std::span<const double> values, int width);
+
+// Counts each unit's cells, which must all be in `index`, and merges equal units into one weighted
+// row. A unit's covariates follow as real-valued counts of features of their own.
+Counts count(const StateSpace& space, const Units& units, std::span<const double> weights,
+             const KeyIndex& index, std::span<const double> covariates, Code n_covariates,
+             int n_threads);
+
+}  // namespace trailmix::chains

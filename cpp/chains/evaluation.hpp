@@ -1,0 +1,19 @@
+// Scoring one-step forecasts against what happened.
+#pragma once
+
+#include "chains/chains.hpp"
+
+namespace trailmix::chains {
+
+// Weighted sums over forecasts, each made from the events before it in its sequence.
+struct Evaluation {
+  double n_events = 0;
+  double log_loss = 0;
+  std::vector<double> ranks;  // how often the true state came first, second, ...; ties are shared
+};
+
+// Forecasts every transition. A sequence's first state only informs the posterior.
+Evaluation evaluate(const Chains& chains, const SequenceView& sequences,
+                    std::span<const double> weights, const LogPriors& priors, int n_threads);
+
+}  // namespace trailmix::chains

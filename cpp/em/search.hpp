@@ -1,0 +1,28 @@
+// Fitting a mixture: by plain EM, or by a search for the best of EM's many local optima.
+#pragma once
+
+#include "em/problem.hpp"
+
+namespace trailmix::em {
+
+struct Settings {
+  bool search;     // otherwise plain EM from each start
+  Index n_starts;  // the effort
+  Index max_steps;
+  double tolerance;
+  std::uint64_t seed;
+  int n_threads;
+};
+
+struct Outcome {
+  Fit best;
+  std::vector<double> trials;  // the objective at which each trial ended
+  Index n_best = 0;            // how many of them reached the best
+  Index n_passes = 0;          // over the whole data
+};
+
+// Given `starts`, plain EM makes no random ones; the search makes them as well.
+Outcome fit(const Problem& problem, std::vector<Fit> starts, const Settings& settings,
+            Progress& progress);
+
+}  // namespace trailmix::em

@@ -1,0 +1,86 @@
+"""What a chain can see and predict, and labels for the core's keys.
+
+A *context* is the last ``order`` symbols, and a *cell* is a context and the state that follows it.
+A symbol is a state's code or one of the markers below. The core packs symbols into one integer,
+a *key*, which Python only passes around.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from trailmix import _core
+from trailmix.base.runtime import LimitError
+from trailmix.data.labels import GAP, Codes, Label
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+
+END = "<end>"
+START = _core.START
+NO_SYMBOL = _core.NO_SYMBOL  # fills the front of a short context
+_STATES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class StateSpace:
+    """The end state, if there is one, is the last of ``states``."""
+
+    states: tuple[Label, ...]
+    order: int = 1
+    end_state: bool = False
+
+    @classmethod
+    def of(cls, observable: Sequence[Label], order: int, end_state: bool) -> Self:
+        if end_state and END in observable:
+            raise ValueError(f"the data has a state {END!r}, the end state's name; rename it")
+        if not observable:
+            raise ValueError("the sequences hold no states, so there is nothing to fit")
+        states = (*observable, END) if end_state else tuple(observable)
+        return cls(states, order, end_state)
+
+    def __post_init__(self) -> None:
+        highest = _core.StateSpace.highest_order(len(self.states))
+        if self.order > highest:
+            raise LimitError(
+                f"order={self.order} is past the limit of {highest} for {len(self.states):,} "
+                "states; lower the order or merge states"
+            )
+
+    @property
+    def core(self) -> _core.StateSpace:
+        return _core.StateSpace(len(self.states), self.order, self.end_state)
+
+    @property
+    def observable(self) -> list[Label]:
+        return list(self.states[:-1] if self.end_state else self.states)
+
+    def code(self, label: Label) -> int:
+        if label not in self.states:
+            shown = ", ".join(map(repr, self.states[:_STATES_SHOWN]))
+            more = ", ..." if len(self.states) > _STATES_SHOWN else ""
+            raise ValueError(f"{label!r} is not one of the states: {shown}{more}")
+        return self.states.index(label)
+
+    def keys(self, symbols: ArrayLike) -> Indices:
+        """The key of each row of symbols, which come oldest first."""
+        return self.core.encode(np.ascontiguousarray(symbols, np.int32))
+
+    def symbols(self, keys: Indices) -> Codes:
+        """(keys, order + 1) symbols of cells. The last column is the next state."""
+        return self.core.decode(keys)
+
+    def transition_keys(self, pairs: Iterable[Sequence[Label]]) -> Indices:
+        """The keys of (from, to) pairs of labels."""
+        codes = [[self.code(source), self.code(target)] for source, target in pairs]
+        return self.keys(np.reshape(codes, (-1, 2)))
+
+    def labels(self, symbols: Codes) -> NDArray[np.object_]:
+        """States' labels, ``"<start>"`` and ``"<gap>"``; None where there is no symbol."""
+        table = np.full(len(self.states) - NO_SYMBOL, None, object)
+        table[: len(self.states)] = self.states
+        table[[START, GAP]] = "<start>", "<gap>"  # negative, so they count from the end
+        return table[symbols]

@@ -1,0 +1,55 @@
+"""All that the results ask of a fitted mixture beyond its public methods.
+
+Tables of what members did need only memberships (``tallies.py``). Tables of parameters come from
+here, so no other file of the results knows how a model is stored.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trailmix.data.sequences import Sequences
+from trailmix.mixture import MarkovMixture
+from trailmix.mixture.fitted import Criteria, Fitted
+from trailmix.mixture.forecast import Evaluation, evaluate
+from trailmix.mixture.states import Floats, Indices
+
+
+class Parameters:
+    def __init__(self, fitted: Fitted, n_threads: int) -> None:
+        self._fitted = fitted
+        self.n_threads = n_threads
+        self.space = fitted.space
+        self.by = fitted.by
+        self.search = fitted.search  # None for a model that was made from parameters
+        self.has_covariates = fitted.design is not None
+
+    @classmethod
+    def of(cls, model: MarkovMixture) -> "Parameters":
+        return cls(model._fitted, model._threads)
+
+    def probabilities(self, cells: Indices) -> Floats:
+        """(cells, K), for the keys of cells."""
+        return np.exp(self._fitted.chains.core.cell_logs(cells))
+
+    def after(self, contexts: ArrayLike, cluster: int) -> Floats:
+        """(contexts, C) distributions of the next state, for rows of symbols."""
+        chances: Floats = self._fitted.chains.after(contexts, cluster)[0]
+        return chances
+
+    def popularity(self) -> Floats:
+        """(K, C) column sums of the first-order transition matrices."""
+        return self._fitted.chains.core.column_sums(self.n_threads)
+
+    def criteria(self, sequences: Sequences) -> Criteria:
+        return self._fitted.criteria(self._fitted.units(sequences), self.n_threads)
+
+    def evaluate(self, sequences: Sequences, use_history: bool) -> Evaluation:
+        """How well each transition is forecast from the events before it."""
+        return evaluate(self._fitted, sequences, use_history, self.n_threads)
+
+    def without_context(self) -> "Parameters":
+        """The same model, forecasting by the frequencies of the states alone."""
+        chains = self._fitted.chains.frequencies()
+        return Parameters(replace(self._fitted, chains=chains), self.n_threads)
