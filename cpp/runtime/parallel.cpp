@@ -7,11 +7,10 @@
 #include <exception>
 #include <vector>
 
+#include "runtime/fork.hpp"
+
 #ifdef _OPENMP
 #include <omp.h>
-#ifndef _WIN32
-#include <pthread.h>
-#endif
 #endif
 
 namespace trailmix {
@@ -24,16 +23,6 @@ double parallel_seconds() { return seconds_in_teams; }
 namespace {
 
 constexpr int kMaxThreads = 1024;
-
-// A child forked after libgomp has started its threads hangs in its first parallel region, so such
-// a child stays on one thread.
-std::atomic<bool> forked{false};
-
-void watch_for_fork() {
-#ifndef _WIN32
-  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { forked = true; });
-#endif
-}
 
 double wall_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -74,7 +63,6 @@ class Account {
 thread_local Account account;
 
 void run_team(Index first, Index n, int n_threads, const std::function<void(Index, int)>& task) {
-  watch_for_fork();
   // Thread t takes tasks t, t + team, ..., so that pass after pass it finds their data in its
   // own cache. Then it helps the others with theirs.
   struct alignas(128) Queue {
@@ -113,7 +101,7 @@ void run_team(Index first, Index n, int n_threads, const std::function<void(Inde
 bool has_openmp() { return true; }
 
 int resolve_threads(int requested) {
-  if (forked) return 1;
+  if (threads_lost_in_fork()) return 1;
   return std::min(requested > 0 ? requested : omp_get_max_threads(), kMaxThreads);
 }
 #else
@@ -126,7 +114,7 @@ void parallel_for(Index n, [[maybe_unused]] int n_threads,
                   const std::function<void(Index, int)>& task) {
   for (Index i = 0; i < n; ++i) {
 #ifdef _OPENMP
-    if (n - i > 1 && n_threads > 1 && !forked && !account.in_debt()) {
+    if (n - i > 1 && n_threads > 1 && !threads_lost_in_fork() && !account.in_debt()) {
       return run_team(i, n, resolve_threads(n_threads), task);
     }
 #endif

@@ -1,4 +1,4 @@
-// The one place that knows OpenMP.
+// The one parallel loop, on OpenMP.
 #pragma once
 
 #include <functional>

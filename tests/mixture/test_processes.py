@@ -44,6 +44,40 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 
 @linux
+@pytest.mark.skipif(not tm.build_info()["openmp"], reason="built without OpenMP")
+@pytest.mark.parametrize("imported_before", ["import trailmix", ""])
+def test_a_fork_after_another_library_has_used_libgomp(python, imported_before):
+    code = f"""
+import ctypes, os, signal
+{imported_before}
+nothing = ctypes.CDLL(None).getpid
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(nothing, None, 2, 0)
+if os.fork() == 0:
+    signal.alarm(60)
+    exec({DATA!r})
+    tm.MarkovMixture(2, n_init=2, n_threads=2, random_state=0).fit(noise(300, 9, 4))
+    os._exit(0)
+print(os.wait()[1])
+"""
+    assert python(code) == "0"
+
+
+@linux
+@pytest.mark.parametrize("imported_before", ["import trailmix", ""])
+def test_a_forked_child_keeps_its_threads(python, imported_before):
+    code = f"""
+import os
+{imported_before}
+if os.fork() == 0:
+    import trailmix
+    print(trailmix.build_info()["threads"], flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert python(code, OMP_NUM_THREADS="3") == ("3" if tm.build_info()["openmp"] else "1")
+
+
+@linux
 @pytest.mark.parametrize("method", ["em", "search"])
 def test_ctrl_c_ends_an_endless_fit(python, method):
     assert (

@@ -1,6 +1,7 @@
 """The machine that trailmix runs on: instruction set, threads and memory."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ if _forced := os.environ.get("TRAILMIX_ISA"):
     _core.set_isa(_forced)
 
 _ALWAYS_FITS = 64 * 2**20
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 class LimitError(MemoryError, ValueError):
@@ -39,6 +41,25 @@ def resolve_threads(n_threads: int | None) -> int:
     return _core.resolve_threads(whole_number("n_threads", n_threads, 1, 1024))
 
 
+def _container_limits() -> Iterator[int]:
+    """The memory limits of this process's control group, and of each group around it."""
+    lines = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
+    for line in lines:
+        _, controllers, group = line.split(":", 2)
+        if not controllers:  # version 2 has one hierarchy for all controllers
+            root, name = _CGROUP_ROOT, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, name = _CGROUP_ROOT / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):  # a container may see only the last of these
+            file = root / folder / name
+            limit = file.read_text().strip() if os.access(file, os.R_OK) else "max"
+            if limit.isdigit():
+                yield int(limit)
+
+
 def free_memory() -> int:
     """Bytes that this process may still take, given the machine, its container and its ulimit."""
     import psutil
@@ -46,9 +67,7 @@ def free_memory() -> int:
     process = psutil.Process()
     used = process.memory_info()
     room = [psutil.virtual_memory().available]
-    for path in map(Path, _CGROUP_LIMITS):
-        if path.exists() and (limit := path.read_text().strip()).isdigit():
-            room.append(int(limit) - used.rss)
+    room += [limit - used.rss for limit in _container_limits()]
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         room.append(cap - used.vms)
     return max(0, min(room))

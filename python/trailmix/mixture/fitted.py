@@ -1,6 +1,5 @@
 """A fitted mixture, and the posteriors that it gives."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from trailmix import _core
 from trailmix.base.arguments import whole_number
+from trailmix.base.notices import warn
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Label, Sequences
 from trailmix.mixture.chains import Chains, probabilities
@@ -37,22 +37,19 @@ class Search:
     def n_trials(self) -> int:
         return len(self.trials)
 
-    def report(self, settings: Settings, depth: int) -> None:
-        """Warn of what went wrong, from this many calls below the user's code."""
+    def report(self, settings: Settings) -> None:
+        """Warn of what went wrong."""
         # With tol=0 or max_iter=0 the user asked for a fixed number of steps.
         if not self.converged and settings.tol > 0 and settings.max_iter > 0:
             limit = "max_iter" if len(self.trace) >= settings.max_iter else "time_limit"
-            warnings.warn(
+            warn(
                 f"the fit stopped at {limit}={getattr(settings, limit):g} before it converged; "
-                f"raise {limit} for a better one",
-                stacklevel=depth + 2,
+                f"raise {limit} for a better one"
             )
         notes = [f"cluster {k} is empty" for k in self.empty]
         notes += [f"cluster {b} duplicates cluster {a}" for a, b in self.duplicates]
         if notes:
-            warnings.warn(
-                f"{'; '.join(notes)}: the data supports fewer clusters", stacklevel=depth + 2
-            )
+            warn(f"{'; '.join(notes)}: the data supports fewer clusters")
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ class MarkovMixture(Estimator[Fitted]):
         space = StateSpace.of(sequences.states, settings.order, settings.end_state)
         units = Units(sequences, space, settings.by)
         data = Counted.of(units, settings.covariates, settings.n_threads)
-        units.report(depth=1)
+        units.report()
         return self._fit_counted(data, settings, sequences)
 
     # Parameters
@@ -337,7 +337,7 @@ class MarkovMixture(Estimator[Fitted]):
         """The rest of ``fit``, which a log on Dask shares."""
         fitted = Problem(data, settings).fit(self._initial_fit(data.space))
         self._set_fit(fitted, sequences)
-        self.search_.report(settings, depth=2)
+        self.search_.report(settings)
         return self
 
     def _initial_fit(self, space: StateSpace) -> Fitted | None:

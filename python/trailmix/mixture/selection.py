@@ -133,7 +133,7 @@ def select_clusters(
                 del criteria["n_units"]
                 rows.append({"n_clusters": size, "order": space.order, **criteria})
                 report(len(rows) / len(sizes) / len(orders), f"{size} clusters")
-    units.report(depth=1)
+    units.report()
     table = pd.DataFrame(rows)
 
     why = ""
@@ -161,7 +161,7 @@ def select_clusters(
         best = whole[_simplest_near_best(scores[whole], table["n_parameters"].to_numpy()[whole])]
     else:
         best = whole[table[criterion].to_numpy()[whole].argmin()]
-    models[best].search_.report(settings, depth=1)
+    models[best].search_.report(settings)
     table["best"] = np.arange(len(table)) == best
     size = models[best].n_clusters
     at_edge = len(sizes) > 1 and (size == sizes[-1] or size == sizes[0] > 1)

@@ -1,6 +1,5 @@
 """Sequences in a model's alphabet, grouped into the units that it clusters."""
 
-import warnings
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.base.notices import warn
 from trailmix.data.sequences import GAP, Sequences
 from trailmix.mixture.states import Floats, Indices, StateSpace
 
@@ -83,8 +83,8 @@ class Units:
         """The sorted keys of the cells that units of some weight pass through."""
         return self.space.core.observed_cells(self.core, self.weights, n_threads)
 
-    def report(self, unscored: bool = True, depth: int = 2) -> None:
-        """Warn of what the model cannot use, from this many calls below the user's code."""
+    def report(self, unscored: bool = True) -> None:
+        """Warn of what the model cannot use."""
         notes = []
         if self.n_unknown:
             first = np.argmax((self.codes == GAP) & (self.sequences.codes != GAP))
@@ -97,4 +97,4 @@ class Units:
         if n_unscored:
             notes.append(f"{n_unscored:,} sequences have nothing to score, so they keep the prior")
         if notes:
-            warnings.warn("; ".join(notes), stacklevel=depth + 2)
+            warn("; ".join(notes))

@@ -1,6 +1,5 @@
 """Stability and intervals, from refits on resampled users or sequences."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from trailmix.base.arguments import RandomState, generator, seed_from
+from trailmix.base.notices import quietly
 from trailmix.base.progress import progress_bar
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Sequences
@@ -71,7 +71,7 @@ def bootstrap(
             weights = draw()
             drawn = data._with(weights=weights)[weights > 0]
             again = MarkovMixture(**params).set_params(random_state=seed_from(rng))
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
+            with quietly():
                 after = again.fit(drawn).predict_proba(drawn)  # a lost cluster scores 0 below
             partner, jaccard[i] = _matched(members.cluster[weights > 0], after, drawn.weights)
             shares[i] = (drawn.weights @ after)[partner] / drawn.weights.sum()

@@ -1,12 +1,12 @@
 """How well a mixture forecasts, beside simpler models."""
 
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from trailmix.base.arguments import whole_number
+from trailmix.base.notices import quietly
 from trailmix.data.sequences import Sequences, as_sequences
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.model import Data
@@ -30,7 +30,7 @@ def evaluate_forecasts(
     mixture = Parameters.of(model)
     single = Parameters.of(single_chain(model, train, model.forbidden))
     scores = {"mixture": mixture.evaluate(test, use_history=False)}
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they were given once
+    with quietly():  # they were given once
         if test.users is not None:
             scores = {"mixture with history": mixture.evaluate(test, use_history=True), **scores}
         scores["single chain"] = single.evaluate(test, use_history=False)

@@ -1,11 +1,11 @@
 """How far a clustering can be trusted."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from trailmix.base.notices import quietly
 from trailmix.data.sequences import Sequences
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.states import Floats
@@ -27,7 +27,7 @@ def single_chain(
         end_state=space.end_state, by=fitted.by, forbidden=forbidden,
         n_threads=model.n_threads, random_state=0, progress=False,
     )  # fmt: skip
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they were given once
+    with quietly():  # they were given once
         return chain.fit(in_alphabet(sequences, space))
 
 
