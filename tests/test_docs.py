@@ -50,4 +50,4 @@ def test_the_api_page_names_everything_public():
     models = (tm.MarkovMixture, tm.DNTM)
     members = {name for model in models for name in dir(model) if not name.startswith("_")}
     named = set(re.findall(r"\w+", PAGES["docs/api.md"]))
-    assert {*dir(tm), *members} - named == set()
+    assert {*tm.__all__, *members} - named == set()

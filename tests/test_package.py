@@ -26,7 +26,7 @@ def test_the_commands_help_needs_only_numpy(python):
 
 
 def test_every_public_name_loads():
-    assert all(getattr(tm, name) for name in dir(tm))
+    assert all(getattr(tm, name) for name in tm.__all__)
     assert (PACKAGE / "py.typed").exists()
 
 

@@ -31,7 +31,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version: "3.15"
 
       # Homebrew's libomp needs the runner's own macOS, which would shut out older ones.
       - if: runner.os == 'macOS'

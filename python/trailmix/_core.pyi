@@ -1,12 +1,12 @@
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Codes: TypeAlias = NDArray[np.int32]
-_Indices: TypeAlias = NDArray[np.int64]
-_Floats: TypeAlias = NDArray[np.float64]
+type _Codes = NDArray[np.int32]
+type _Indices = NDArray[np.int64]
+type _Floats = NDArray[np.float64]
 
 compiler: str
 
@@ -24,7 +24,7 @@ NO_SYMBOL: int
 START: int
 
 # By cell, by covariate, and for the clusters themselves; see mixture/tables.py.
-_Table: TypeAlias = tuple[_Floats, _Floats, _Floats]
+type _Table = tuple[_Floats, _Floats, _Floats]
 
 class Units:
     def __init__(self, codes: _Codes, offsets: _Indices, n_states: int, runs: _Indices) -> None: ...

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-RandomState: TypeAlias = "int | np.random.Generator | None"
-T = TypeVar("T")
+type RandomState = int | np.random.Generator | None
 
 
 def _span(low: float, high: float) -> str:
@@ -27,16 +25,16 @@ def real_number(name: str, value: object, low: float, high: float = math.inf) ->
     return float(value)
 
 
-def one_of(name: str, value: T, choices: Collection[object]) -> T:
+def one_of[T](name: str, value: T, choices: Collection[object]) -> T:
     if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
 
 
-def generator(random_state: RandomState) -> "np.random.Generator":
+def generator(random_state: RandomState) -> np.random.Generator:
     try:
         return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             "random_state must be None, a whole number of at least 0 or a numpy Generator, "
             f"not {random_state!r}"

@@ -5,7 +5,9 @@ import inspect
 from abc import ABC, abstractmethod
 from dataclasses import asdict, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Self
+
+lazy from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
 
 from trailmix.base.annotations import Annotations
 from trailmix.base.archive import Archive, write_archive
@@ -13,13 +15,8 @@ from trailmix.base.files import PathLike
 from trailmix.base.runtime import resolve_threads
 from trailmix.data.recipe import Recipe
 from trailmix.data.sequences import Sequences
-
-if TYPE_CHECKING:
-    from sklearn.utils import Tags
-
-    from trailmix.io.table import Source
-
-Fit = TypeVar("Fit")
+lazy from trailmix.io import replay
+lazy from trailmix.io.table import Source
 
 _LONGEST_REPR = 60  # characters; a longer argument, such as an array, is shown as "..."
 
@@ -28,7 +25,7 @@ class NotFittedError(ValueError, AttributeError):
     """A model was used before ``fit``."""
 
 
-class Estimator(ABC, Generic[Fit]):
+class Estimator[Fit](ABC):
     """A model in scikit-learn's style. ``Fit`` is the type of what it learns.
 
     A subclass does three things:
@@ -108,7 +105,7 @@ class Estimator(ABC, Generic[Fit]):
         _ = self._fitted
         return self._recipe
 
-    def read(self, source: "Source", **overrides: Any) -> Sequences:
+    def read(self, source: Source, **overrides: Any) -> Sequences:
         """Prepare new data exactly as the fitted data was prepared.
 
         ``since`` and ``before`` are not repeated, nor is anything done to the sequences after they
@@ -132,8 +129,6 @@ class Estimator(ABC, Generic[Fit]):
                 "of a reader, or was saved in format version 1; call the reader yourself, such as "
                 "read_events, with the arguments of the fitted data"
             )
-        from trailmix.io import replay  # imports DuckDB, which fitting and scoring do not need
-
         return replay(self.recipe_, source, **overrides)
 
     # Saving
@@ -187,9 +182,7 @@ class Estimator(ABC, Generic[Fit]):
 
     # What scikit-learn asks of an estimator
 
-    def __sklearn_tags__(self) -> "Tags":
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
+    def __sklearn_tags__(self) -> Tags:
         return Tags(
             estimator_type="density_estimator",
             target_tags=TargetTags(required=False),

@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
-PathLike: TypeAlias = "str | os.PathLike[str]"
+type PathLike = str | os.PathLike[str]
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Opening a saved model of any kind."""
 
-from typing import TypeAlias, get_args
+from typing import get_args
 
 from trailmix.base.archive import reading_archive
 from trailmix.base.files import PathLike
@@ -8,9 +8,11 @@ from trailmix.mixture import MarkovMixture
 from trailmix.topics import DNTM
 
 # Every class that a file may name. A new model needs only to be added here.
-SavedModel: TypeAlias = MarkovMixture | DNTM
+type SavedModel = MarkovMixture | DNTM
 
-_CLASSES: dict[str, type[SavedModel]] = {cls.__name__: cls for cls in get_args(SavedModel)}
+_CLASSES: dict[str, type[SavedModel]] = {
+    cls.__name__: cls for cls in get_args(SavedModel.__value__)
+}
 
 
 def load(path: PathLike) -> SavedModel:

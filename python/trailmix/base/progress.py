@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from tqdm import tqdm
+
 
 @contextmanager
 def progress_bar(title: str, show: bool | None) -> Iterator[Callable[[float, str], None]]:
@@ -15,8 +17,6 @@ def progress_bar(title: str, show: bool | None) -> Iterator[Callable[[float, str
     if not (watched if show is None else show):
         yield lambda share, note: None
         return
-
-    from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
     with tqdm(desc=title, total=1.0, bar_format=layout, leave=False, delay=0 if show else 1) as bar:

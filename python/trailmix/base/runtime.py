@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+lazy import psutil
+
 from trailmix import _core
 from trailmix.base.arguments import whole_number
 
@@ -62,8 +64,6 @@ def _container_limits() -> Iterator[int]:
 
 def free_memory() -> int:
     """Bytes that this process may still take, given the machine, its container and its ulimit."""
-    import psutil
-
     process = psutil.Process()
     used = process.memory_info()
     room = [psutil.virtual_memory().available]

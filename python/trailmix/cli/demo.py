@@ -3,16 +3,15 @@
 import argparse
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 import trailmix as tm
 from trailmix.cli import output
 from trailmix.results.wording import percent
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    Found = tuple[tm.Clusters | tm.Routines, pd.DataFrame, str]
+type Found = tuple[tm.Clusters | tm.Routines, pd.DataFrame, str]
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +20,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def _recovery(planted: Any, found: Any, names: Any, units: str) -> str:
     """For each planted group, the group that was found for most of its members."""
-    import pandas as pd
-
     table = pd.crosstab(planted, found, normalize="index")
     lines = [f"Planted, and where its {units} were found:"]
     for truth, row in table.iterrows():
@@ -31,7 +28,7 @@ def _recovery(planted: Any, found: Any, names: Any, units: str) -> str:
     return "\n".join(lines)
 
 
-def _clusters(seed: int) -> "Found":
+def _clusters(seed: int) -> Found:
     simulated = tm.simulate.check_ins(random_state=seed)
     weeks = tm.read_events(simulated.log, user="user", time="time", state="category", period="week")
     clusters = tm.Clusters(tm.MarkovMixture(4, random_state=seed).fit(weeks), weeks)
@@ -40,7 +37,7 @@ def _clusters(seed: int) -> "Found":
     return clusters, simulated.log, output.summary(weeks, clusters, recovery)
 
 
-def _routines(seed: int) -> "Found":
+def _routines(seed: int) -> Found:
     simulated = tm.simulate.phone_days(random_state=seed)
     days = tm.read_days(simulated.log, user="user", time="time", state="place")
     routines = tm.Routines(tm.DNTM(4, random_state=seed).fit(days), days)

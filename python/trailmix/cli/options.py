@@ -11,11 +11,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta, tzinfo
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
+from typing import Any, Literal, TypeAliasType, get_args, get_origin
 
 from trailmix import io
 
-Settings: TypeAlias = dict[str, Any]  # the keywords of argparse's add_argument
+type Settings = dict[str, Any]  # the keywords of argparse's add_argument
 
 _COLUMN = "COLUMN"
 _METAVARS = {timedelta: "DURATION", date: "DATE", tzinfo: "ZONE"}
@@ -103,10 +103,12 @@ def _documented(function: Callable[..., object]) -> dict[str, str]:
 
 
 def _alternatives(annotation: Any) -> list[Any]:
-    """The members of a union, None aside."""
-    is_union = get_origin(annotation) in (Union, UnionType)
-    members = get_args(annotation) if is_union else [annotation]
-    return [member for member in members if member is not NoneType]
+    """The members of a union, through its aliases, None aside."""
+    if isinstance(annotation, TypeAliasType):
+        return _alternatives(annotation.__value__)
+    if isinstance(annotation, UnionType):
+        return [kind for member in get_args(annotation) for kind in _alternatives(member)]
+    return [] if annotation is NoneType else [annotation]
 
 
 def _settings(argument: inspect.Parameter) -> Settings:

@@ -3,29 +3,24 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from trailmix.data.sequences import Sequences
 from trailmix.results.wording import printable
-
-if TYPE_CHECKING:
-    from trailmix.results.clusters import Clusters
-    from trailmix.results.routines import Routines
+lazy from trailmix.report.folder import fill
+lazy from trailmix.report.staging import staged
+lazy from trailmix.results.clusters import Clusters
+lazy from trailmix.results.routines import Routines
 
 
 def draft_for(folder: str | Path | None, kind: str) -> AbstractContextManager[Path | None]:
     """Enter it before the work, so that a folder that cannot be written fails at once."""
     if folder is None:
         return nullcontext()
-    from trailmix.report.staging import staged
-
     return staged(folder, kind)
 
 
-def save(draft: Path | None, results: "Clusters | Routines", title: str) -> None:
+def save(draft: Path | None, results: Clusters | Routines, title: str) -> None:
     if draft is not None:
-        from trailmix.report.folder import fill
-
         fill(draft, results, title)
 
 

@@ -2,15 +2,16 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 import trailmix as tm
 from trailmix.cli import output, reading
+lazy from trailmix.report.spreadsheets import write_tables
+lazy from trailmix.results.forecasts import likely_states
 
-if TYPE_CHECKING:
-    import pandas as pd
+type Found = tuple[str, dict[str, pd.DataFrame]]
 
-    Found = tuple[str, dict[str, pd.DataFrame]]
 
 _FORECAST_OPTIONS = ("steps", "top", "history")
 
@@ -30,11 +31,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     reading.add_options(parser, sequences=True, days=True)
 
 
-def _clusters(model: "tm.MarkovMixture", args: argparse.Namespace) -> "Found":
-    import pandas as pd
-
-    from trailmix.results.forecasts import likely_states
-
+def _clusters(model: tm.MarkovMixture, args: argparse.Namespace) -> Found:
     args.covariates = model.covariates
     sequences = reading.read_for_model(args, model, model.states_, clock=None)
     history = None
@@ -58,7 +55,7 @@ def _clusters(model: "tm.MarkovMixture", args: argparse.Namespace) -> "Found":
     return output.summary(sequences, clusters), flat
 
 
-def _routines(model: "tm.DNTM", args: argparse.Namespace) -> "Found":
+def _routines(model: tm.DNTM, args: argparse.Namespace) -> Found:
     for name in _FORECAST_OPTIONS:
         if getattr(args, name) is not None:
             raise ValueError(f"--{name} is for a model of clusters; routines make no forecasts")
@@ -83,8 +80,6 @@ def run(args: argparse.Namespace) -> str:
             summary, tables = _routines(model, args)
         if draft is None:
             return f"{summary}\n\nAdd -o DIR to write each sequence's prediction."
-        from trailmix.report.spreadsheets import write_tables
-
         write_tables(tables, draft)
         files = (str(Path(args.output, f"{name}.csv")) for name in tables)
         return f"{summary}\n\nWrote {' and '.join(files)}."

@@ -4,18 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from itertools import chain
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from trailmix.data.labels import GAP, Codes, Label, as_label, is_missing, label_array
 
-T = TypeVar("T", bound=np.generic)
 _NOT_SEQUENCES = (str, bytes, Mapping, Set)
 
 
-def read_only(array: NDArray[T]) -> NDArray[T]:
+def read_only[T: np.generic](array: NDArray[T]) -> NDArray[T]:
     view = array.view()
     view.flags.writeable = False
     return view

@@ -1,14 +1,12 @@
 """Sequences shown as text, and as a data frame."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from trailmix.data.columns import Columns
 from trailmix.data.labels import GAP
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _STATES_SHOWN = 8  # about a line
 
@@ -42,10 +40,8 @@ def _sizes(data: Columns) -> str:
     return ", ".join(f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in sizes.items())
 
 
-def frame(data: Columns) -> "pd.DataFrame":
+def frame(data: Columns) -> pd.DataFrame:
     """The table of ``Sequences.to_frame``."""
-    import pandas as pd
-
     sequence = np.repeat(np.arange(len(data)), data.lengths)
     columns: dict[str, Any] = {"sequence": sequence}
     if data.users is not None:

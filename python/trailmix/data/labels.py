@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
 
-Label: TypeAlias = str | int
-Codes: TypeAlias = NDArray[np.int32]
+type Label = str | int
+type Codes = NDArray[np.int32]
 GAP = -1
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy import pandas as pd
 
 from trailmix.base.arguments import RandomState, generator, one_of, real_number, whole_number
 from trailmix.data import checks, display
@@ -16,11 +17,8 @@ from trailmix.data.labels import code_table, encode
 from trailmix.data.times import DayClock as DayClock
 from trailmix.data.times import Locality, checked_times, flattened_times
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Attributes: TypeAlias = "Mapping[str, ArrayLike] | pd.DataFrame"
-Selection: TypeAlias = "slice | Sequence[Any] | NDArray[Any] | pd.Series[Any]"
+type Attributes = Mapping[str, ArrayLike] | pd.DataFrame
+type Selection = slice | Sequence[Any] | NDArray[Any] | pd.Series[Any]
 
 
 class Sequences(Columns):
@@ -49,7 +47,7 @@ class Sequences(Columns):
         states: Sequence[Label] | None = None,
         users: ArrayLike | None = None,
         weights: ArrayLike | None = None,
-        attributes: "Attributes | None" = None,
+        attributes: Attributes | None = None,
         *,
         times: Iterable[Iterable[Any]] | None = None,
     ) -> None:
@@ -76,7 +74,7 @@ class Sequences(Columns):
         states: Sequence[Label],
         users: ArrayLike | None = None,
         weights: ArrayLike | None = None,
-        attributes: "Attributes | None" = None,
+        attributes: Attributes | None = None,
         *,
         times: ArrayLike | None = None,
         clock: DayClock | None = None,
@@ -125,7 +123,7 @@ class Sequences(Columns):
     def __getitem__(self, which: int | np.integer[Any]) -> list[Label | None]: ...
     @overload
     def __getitem__(self, which: Selection) -> Self: ...
-    def __getitem__(self, which: "int | np.integer[Any] | Selection") -> list[Label | None] | Self:
+    def __getitem__(self, which: int | np.integer[Any] | Selection) -> list[Label | None] | Self:
         """One sequence's labels, or the sequences that a slice, a mask or positions pick."""
         if isinstance(which, tuple) and len(which) == 2 and isinstance(which[1], EllipsisType):
             which = which[0]  # scikit-learn asks for X[rows, ...]
@@ -186,7 +184,7 @@ class Sequences(Columns):
     def __repr__(self) -> str:
         return display.summary(self)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The sequences as a table with one row a step.
 
         Returns:
@@ -262,6 +260,6 @@ class Sequences(Columns):
         return self[~in_test], self[in_test]
 
 
-def as_sequences(data: "Sequences | Iterable[Iterable[Label | None]]") -> Sequences:
+def as_sequences(data: Sequences | Iterable[Iterable[Label | None]]) -> Sequences:
     """Models also take plain lists of lists."""
     return data if isinstance(data, Sequences) else Sequences(data)

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from trailmix.data.labels import GAP, Codes
 from trailmix.data.zones import Times, ZoneTable
 
-Datetimes: TypeAlias = NDArray[np.datetime64]
+type Datetimes = NDArray[np.datetime64]
 
 # What pandas' infer_dtype calls lists that can be times. Numbers are not: they have no unit.
 _KINDS_OF_TIMES = ("datetime", "datetime64", "date", "string", "mixed", "empty")
@@ -103,8 +104,6 @@ def checked_times(
 
 
 def _parsed(times: Any) -> tuple[Datetimes, tzinfo | None]:
-    import pandas as pd
-
     wanted = "times must be datetimes or text such as '2024-03-01 14:30', in one zone or in none"
     if not pd.api.types.is_list_like(times):
         raise ValueError(f"{wanted}, not {times!r:.60}")

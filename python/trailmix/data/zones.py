@@ -2,12 +2,11 @@
 
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Times: TypeAlias = NDArray[np.int64]
+type Times = NDArray[np.int64]
 
 SECOND = 10**6
 MINUTE = 60 * SECOND

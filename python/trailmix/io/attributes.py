@@ -64,8 +64,9 @@ def attribute(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[Any]:
     used, which = np.unique(codes, return_inverse=True)
     values = [None if code == GAP else found[code] for code in used.tolist()]
     if (numbers := _numbers(name, values)) is not None:
-        return np.array(numbers)[which]
-    return np.array([cell_label(value) for value in values], object)[which]
+        return np.asarray(np.array(numbers)[which])
+    labels = np.array([cell_label(value) for value in values], object)
+    return np.asarray(labels[which])
 
 
 def weights_from(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[np.float64]:

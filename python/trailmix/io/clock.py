@@ -3,16 +3,17 @@
 import re
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+lazy import pandas as pd
 
 from trailmix.data.zones import DAY, EPOCH, MICROSECOND, SECOND
 
-Duration: TypeAlias = str | timedelta | np.timedelta64
-Moment: TypeAlias = str | date | np.datetime64
-Zone: TypeAlias = str | tzinfo
+type Duration = str | timedelta | np.timedelta64
+type Moment = str | date | np.datetime64
+type Zone = str | tzinfo
 
 EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
 
@@ -20,8 +21,6 @@ _LONGEST_DURATION = 200 * 365 * DAY  # pandas' durations end at 292 years
 
 
 def duration(name: str, value: object) -> int:
-    import pandas as pd
-
     has_unit = isinstance(value, str) and re.search("[a-zA-Z]|:", value)
     if has_unit or isinstance(value, timedelta | np.timedelta64):
         text: Any = value
@@ -31,7 +30,7 @@ def duration(name: str, value: object) -> int:
             micros = pd.Timedelta(text).to_pytimedelta() // MICROSECOND
             if 0 <= micros < _LONGEST_DURATION:
                 return int(micros)
-        except (ValueError, OverflowError, AttributeError):
+        except ValueError, OverflowError, AttributeError:
             pass
     raise ValueError(f"{name} must be a duration such as '30min', '2h' or '1 day', not {value!r}")
 
@@ -53,7 +52,7 @@ def moment(name: str, value: object, day_start: int) -> int | None:
     try:
         parsed = datetime.fromisoformat(str(value))
         return (parsed - EPOCH) // MICROSECOND + (0 if ":" in str(value) else day_start)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ValueError(
             f"{name} must be a local date or time such as '2012-10-09' or '2012-10-09 14:30', "
             f"not {value!r}"
@@ -80,7 +79,7 @@ def find_zone(tz: object) -> tzinfo:
         return timezone(timedelta(minutes=minutes))
     try:
         return ZoneInfo("UTC" if tz == "utc" else tz)  # type: ignore[arg-type]
-    except (KeyError, ValueError, TypeError, OSError):
+    except KeyError, ValueError, TypeError, OSError:
         raise ValueError(f"tz must be a time zone such as 'Europe/London', not {tz!r}") from None
 
 

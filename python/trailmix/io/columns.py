@@ -3,9 +3,9 @@
 import unicodedata
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
-Column: TypeAlias = str | int
+type Column = str | int
 _SHOWN = 40
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,8 @@ from trailmix.io.table import Source, Table, read_table
 from trailmix.io.time_formats import MISSING, number, or_unreadable
 from trailmix.io.timing import TimeOptions, Timing
 
-Where: TypeAlias = Mapping[Any, Any]
-Work: TypeAlias = Callable[[Rows, NDArray[np.int64], Counter[str]], Rows]
+type Where = Mapping[Any, Any]
+type Work = Callable[[Rows, NDArray[np.int64], Counter[str]], Rows]
 
 FILE_NAME = "<file>"
 _MOST_THREADS = 8
@@ -98,7 +98,7 @@ class _Lookup:
         if new := self._cells[len(self._table) - 1 :]:
             results = np.array([self._function(cell) for cell in new], self._table.dtype)
             self._table = np.concatenate([self._table[:-1], results, self._table[-1:]])
-        return self._table.take(codes)
+        return np.asarray(self._table.take(codes))
 
 
 def keep(

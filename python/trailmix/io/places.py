@@ -1,10 +1,11 @@
 """From GPS fixes, or from ids of places or cell towers, to stays at home, at work and so on."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from trailmix import _core
 from trailmix.base.arguments import real_number, whole_number
@@ -23,8 +24,7 @@ from trailmix.io.states import OTHER
 from trailmix.io.table import Source
 from trailmix.io.timing import TimeOptions
 
-if TYPE_CHECKING:
-    import pandas as pd
+type Stays = pd.DataFrame  # an alias, so that reading a signature does not import pandas
 
 _NIGHT = (0, 6 * HOUR)
 _OFFICE_HOURS = (9 * HOUR, 17 * HOUR)
@@ -57,7 +57,7 @@ def find_places(
     header: bool | None = None,
     sheet: str | None = None,
     memory_limit: str | float | None = None,
-) -> "pd.DataFrame":
+) -> Stays:
     """Turn GPS fixes into a table of stays, which ``read_days`` takes as it is.
 
     Its columns are user, start, end, place, place_id, lat and lon. ``place`` is "home" (most time
@@ -158,7 +158,7 @@ def name_places(
     header: bool | None = None,
     sheet: str | None = None,
     memory_limit: str | float | None = None,
-) -> "pd.DataFrame":
+) -> Stays:
     """Give the names of ``find_places`` to a log that has ids of places or cell towers.
 
     The table of stays has user, start, end, place and place_id (the log's own id).
@@ -236,20 +236,17 @@ def _names(stays: Rows, starts: Times, ends: Times, n_places: int) -> NDArray[An
     for name, window in enumerate([(_NIGHT, 7), (_OFFICE_HOURS, _WORKDAYS)]):
         score = np.bincount(place, _time_within(ends, *window) - _time_within(starts, *window))
         names[(ranks(score) == 0) & (score > 0) & (names < 0)] = name
-    return np.where(names < 0, 2 + np.minimum(ranks(spent), n_places), names)[place]
+    names = np.where(names < 0, 2 + np.minimum(ranks(spent), n_places), names)
+    return np.asarray(names[place])
 
 
 def _column(labels: NDArray[Any], codes: NDArray[Any]) -> Any:
     """``labels[codes]`` for a data frame. pandas converts each label once, and not once a row."""
-    import pandas as pd
-
     return pd.Series(labels).array.take(codes)
 
 
-def _table(stays: Rows, log: Log, n_places: int) -> "pd.DataFrame":
+def _table(stays: Rows, log: Log, n_places: int) -> pd.DataFrame:
     """Times carry their zone where there is one, and are otherwise the local wall clock."""
-    import pandas as pd
-
     assert log.timing
     zone = log.timing.zone
     local = [log.timing.wall_clock(stays, name) for name in ("time", "end")]

@@ -8,9 +8,10 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta, tzinfo
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from trailmix.data.labels import is_missing
 from trailmix.data.recipe import UNSTORED, Recipe, Step
@@ -18,15 +19,14 @@ from trailmix.data.sequences import Sequences
 from trailmix.io import clock
 from trailmix.io.findings import note, taking_notes
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
 READERS: dict[str, Callable[..., Any]] = {}
 # These choose a stretch of one log, or suit one machine, so a recipe leaves them out.
 NOT_REPEATED = ("since", "before", "memory_limit")
 
 
-def recorded(reader: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def recorded[**Arguments, Result](
+    reader: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Enter a reader in READERS, and give a recipe to the sequences or stays that it returns."""
     signature = inspect.signature(reader)
     source_name = next(iter(signature.parameters))
@@ -90,8 +90,6 @@ def _steps_that_made(source: Any) -> tuple[Step, ...]:
 
 def _checksum(stays: Any) -> int:
     """Changes with any cell, but not with the order of the rows."""
-    import pandas as pd
-
     return int(pd.util.hash_pandas_object(stays, index=False).to_numpy().sum())
 
 
@@ -128,6 +126,4 @@ def _key(key: Any) -> Any:
 
 
 def _duration_text(value: timedelta | np.timedelta64) -> str:
-    import pandas as pd
-
     return str(pd.Timedelta(value))

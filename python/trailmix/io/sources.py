@@ -10,8 +10,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
+lazy import duckdb
+lazy import pandas as pd
 
 from trailmix.io import delimited, text
 from trailmix.io.columns import Column, listing, positions, quoted
@@ -57,7 +58,7 @@ class Opener:
     wanted: list[Column]
     options: FileOptions
     tidy: bool
-    _copies: "count[int]" = field(default_factory=count)
+    _copies: count[int] = field(default_factory=count)
     _layouts: dict[str, delimited.Layout] = field(default_factory=dict)
 
     def file(self, path: Path) -> Part:
@@ -195,8 +196,6 @@ class Opener:
 
     def _pandas(self, frame: Any, n_labels: int) -> Part:
         """Labels go to DuckDB as codes, so that they come back as the objects that they were."""
-        import pandas as pd
-
         levels = [name for name in frame.index.names if name not in (None, *frame.columns)]
         header = [*frame.columns, *levels]
         columns, values, zones = {}, {}, {}
@@ -221,8 +220,6 @@ class Opener:
 
 def _factorized(column: Any, name: object) -> tuple[Any, list[Any]]:
     """Codes, which are null for blanks, and the distinct values without spaces around them."""
-    import pandas as pd
-
     try:
         codes, distinct = pd.factorize(column)
     except TypeError as error:
@@ -259,5 +256,5 @@ def _pandas_zones(notes: bytes) -> dict[str, str]:
     try:
         columns = json.loads(notes)["columns"]
         return {c["name"]: c["metadata"].get("timezone") for c in columns if c["metadata"]}
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         return {}

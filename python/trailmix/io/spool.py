@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator
 from numbers import Real
 from tempfile import TemporaryFile
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.runtime import free_memory
 
-Rows: TypeAlias = dict[str, NDArray[Any]]  # columns of one length
-Held: TypeAlias = Rows | tuple[int, int]  # the rows, or their position in the file and their number
+type Rows = dict[str, NDArray[Any]]  # columns of one length
+type Held = Rows | tuple[int, int]  # the rows, or their position in the file and their number
 NO_TIMES = np.empty(0, np.int64)
 
 _WORKING_BYTES = 128  # a row's share of memory while its part is sorted and cut

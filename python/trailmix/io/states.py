@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,8 @@ from trailmix.data.labels import GAP, Codes, Label, as_label, code_table, in_ord
 from trailmix.io.columns import Column, as_columns, composed, listing
 from trailmix.io.findings import note, note_options, recall
 
-StateMap: TypeAlias = Mapping[Any, Label | None] | Callable[[Any], Label | None]
-Counts: TypeAlias = NDArray[np.int64]
+type StateMap = Mapping[Any, Label | None] | Callable[[Any], Label | None]
+type Counts = NDArray[np.int64]
 
 MAX_STATES = 1_000_000
 FEW_STATES = 5_000

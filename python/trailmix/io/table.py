@@ -6,11 +6,11 @@ from itertools import groupby, islice
 from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
+lazy import duckdb
 
 from trailmix import _core
 from trailmix.base.runtime import LimitError, resolve_threads
@@ -18,8 +18,7 @@ from trailmix.io import delimited, text
 from trailmix.io.columns import Column, quoted
 from trailmix.io.sources import FileOptions, Opener, Part, is_frame
 
-T = TypeVar("T")
-Source: TypeAlias = Any  # a path, a folder, a glob, a list of those, or a data frame
+type Source = Any  # a path, a folder, a glob, a list of those, or a data frame
 
 BATCH_ROWS = 1 << 18
 _INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
@@ -138,14 +137,12 @@ def _part_text(part: Part) -> Any:
 
 
 def connect(scratch: str) -> duckdb.DuckDBPyConnection:
-    # Each would reserve address space that a capped process lacks. DuckDB 1 has none.
-    no_idle_threads = {} if duckdb.__version__.startswith("1.") else {"async_threads": 0}
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "temp_directory": scratch,
             "threads": resolve_threads(None),
-            **no_idle_threads,
+            "async_threads": 0,  # each would reserve address space that a capped process lacks
             "arrow_large_buffer_size": True,
         }
     )
@@ -160,7 +157,7 @@ def connect(scratch: str) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def read_table(
+def read_table[T](
     source: Source,
     labels: Sequence[Column],
     values: Sequence[Column],

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+lazy import charset_normalizer
 
 BLOCK = 1 << 18
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -103,7 +103,7 @@ def encoding_of(path: Path, given: str | None, *, search: bool) -> str:
         try:
             "".encode(given)
             return codecs.lookup(given).name
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise ValueError(f"encoding must be a name such as 'cp1252', not {given!r}") from None
     with _open_bytes(path) as file:
         sample = _sample(file)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,8 @@ from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.states import Channels, StateMap, StateRules, cell_label, collapse, tally
 from trailmix.io.table import BATCH_ROWS, Source, Table, read_table
 
-Steps: TypeAlias = Sequence[Column] | slice
-Coded: TypeAlias = tuple[Codes, list[Any]]
+type Steps = Sequence[Column] | slice
+type Coded = tuple[Codes, list[Any]]
 
 
 @recorded

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from trailmix import _core
 from trailmix.base.runtime import require_memory
 from trailmix.data.labels import GAP, Label
 from trailmix.mixture.states import END, NO_SYMBOL, START, Floats, Indices, StateSpace
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TYPED_SUM_TOLERANCE = 1e-5  # probabilities that were typed in, or printed, may be this far off
 _ROUNDING = 1e-12  # sums that are off by less are left alone, so that saved bits are kept
@@ -89,7 +87,7 @@ class Chains:
         one_chain_each = np.repeat(chosen, len(keys), axis=0)
         return self.core.next_states(np.tile(keys, len(chosen)), one_chain_each, 1).reshape(shape)
 
-    def frequencies(self) -> "Chains":
+    def frequencies(self) -> Chains:
         """Chains that ignore their context, since they have only the empty one."""
         n = len(self.space.states) + 1  # the empty context comes first, and lists every state
         return Chains(self.space, self.keys[:n], self.values[:n])
@@ -124,9 +122,7 @@ class Chains:
 
     # As a table
 
-    def table(self, shorter: bool) -> "pd.DataFrame":
-        import pandas as pd
-
+    def table(self, shorter: bool) -> pd.DataFrame:
         symbols = self.space.symbols(self.keys)
         starts_row = symbols[:, -1] == NO_SYMBOL
         row = np.cumsum(starts_row) - 1
@@ -141,7 +137,7 @@ class Chains:
             tuples = (tuple(label for label in each if label is not None) for each in labels)
             names = np.fromiter(tuples, object, len(labels))
 
-        def each_cluster(labels: Any) -> "pd.Series[Any]":
+        def each_cluster(labels: Any) -> pd.Series[Any]:
             return pd.Series(np.tile(labels, self.n_clusters), dtype=object)
 
         return pd.DataFrame(

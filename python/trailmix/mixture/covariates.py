@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from trailmix import _core
 from trailmix.base.runtime import LimitError, require_memory
@@ -18,8 +19,6 @@ _COLLINEAR = 1e-6  # a term with less of its spread left after those before it a
 
 def covariate_column(units: Units, name: str) -> NDArray[Any]:
     """A value for each unit: numbers as floats, and anything else as text."""
-    import pandas as pd
-
     attributes = units.sequences.attributes
     if name not in attributes:
         found = ", ".join(map(repr, attributes)) or "none; pass attributes= to the reader"
@@ -70,8 +69,6 @@ class Design:
 
     def matrix(self, units: Units) -> Floats:
         """(units, terms). Units of no weight may have unknown levels."""
-        import pandas as pd
-
         n = len(units.weights)
         require_memory(32 * n * len(self.terms), "the covariates", "use fewer levels")
         columns = []

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from distributed.protocol import pickle
 
 from trailmix import _core
 from trailmix.base.files import PathLike
@@ -76,7 +77,7 @@ def _joined(parts: list[Sequences], space: StateSpace, weight: float = 1) -> Seq
         np.concatenate([part.codes_for(space.observable)[0] for part in parts]),
         np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),
         space.observable,
-        users=np.concatenate([part.users for part in parts]),
+        users=np.concatenate([np.asarray(part.users) for part in parts]),
         weights=np.concatenate([part.weights for part in parts]) * weight,
         attributes={
             name: np.concatenate([part.attributes[name] for part in parts])
@@ -100,7 +101,7 @@ class DaskLog:
         >>> log.write_memberships(model, "memberships/")
     """
 
-    def __init__(self, client: Any, source: "PathLike | list[PathLike]", **options: Any) -> None:
+    def __init__(self, client: Any, source: PathLike | list[PathLike], **options: Any) -> None:
         if options.get("user") in (None, "<file>"):
             raise ValueError("pass user=, the column that the log is partitioned by")
         if options.get("min_state_count"):
@@ -205,8 +206,6 @@ class DaskLog:
 
     def _submit(self, task: Callable[..., Any], parts: list[Any], *arguments: Any) -> list[Any]:
         """A future of ``task(part, *arguments)`` for each part."""
-        from distributed.protocol import pickle  # Dask's own, which can send a lambda
-
         # Left to itself, Dask would search the arguments for futures and try to hash them.
         pickled = pickle.dumps(arguments)  # type: ignore[no-untyped-call]
         pieces = [pickled[i : i + _MESSAGE_BYTES] for i in range(0, len(pickled), _MESSAGE_BYTES)]

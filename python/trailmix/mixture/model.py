@@ -1,10 +1,11 @@
 """The estimator."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from trailmix.base.archive import Archive
 from trailmix.base.arguments import RandomState, one_of, whole_number
@@ -17,11 +18,9 @@ from trailmix.mixture.problem import Problem
 from trailmix.mixture.settings import SMOOTHING, Settings
 from trailmix.mixture.states import END, START, Floats, Indices, StateSpace
 from trailmix.mixture.units import Units
+lazy from trailmix.mixture.inference import coefficient_table
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Data: TypeAlias = Sequences | Iterable[Iterable[Label | None]]
+type Data = Sequences | Iterable[Iterable[Label | None]]
 MAX_STEPS_AHEAD = 100_000
 
 
@@ -61,7 +60,7 @@ class MarkovMixture(Estimator[Fitted]):
         *,
         smoothing: float = SMOOTHING,
         method: str = "search",
-        init: "Sequence[ArrayLike] | MarkovMixture | None" = None,
+        init: Sequence[ArrayLike] | MarkovMixture | None = None,
         n_init: int | None = None,
         max_iter: int = 2000,
         tol: float = 1e-9,
@@ -155,7 +154,7 @@ class MarkovMixture(Estimator[Fitted]):
         codes = range(len(space.states)) if sources is None else map(space.code, sources)
         return self._fitted.chains.after(np.reshape([*codes], (-1, 1)))
 
-    def transition_table(self, shorter: bool = False) -> "pd.DataFrame":
+    def transition_table(self, shorter: bool = False) -> pd.DataFrame:
         """The parameters, sparsely: cluster, context, next, probability and the row's back_off.
 
         A context is ``"<start>"`` or a state; above order 1, a tuple of them, oldest first. A
@@ -171,13 +170,11 @@ class MarkovMixture(Estimator[Fitted]):
             raise AttributeError("this model was fitted without covariates")
         return self._fitted.coefficients.copy()
 
-    def coefficient_table(self, sequences: Data, errors: str = "full") -> "pd.DataFrame":
+    def coefficient_table(self, sequences: Data, errors: str = "full") -> pd.DataFrame:
         """Coefficients, standard errors and odds ratios with 95% limits, given the fitted data.
 
         ``errors="conditional"`` takes chains and memberships as known, as seqHMM does.
         """
-        from trailmix.mixture.inference import coefficient_table
-
         if self._fitted.design is None or len(self.weights_) == 1:
             raise ValueError("this model was fitted without covariates, or has one cluster")
         conditional = one_of("errors", errors, ("full", "conditional")) == "conditional"

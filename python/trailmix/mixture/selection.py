@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from trailmix.base.arguments import generator, one_of, whole_number
 from trailmix.base.progress import progress_bar
@@ -19,11 +20,11 @@ from trailmix.mixture.states import Floats, StateSpace
 from trailmix.mixture.tables import Statistics
 from trailmix.mixture.units import Units
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _FOLDS = 5
 _ENOUGH_EVENTS = 5  # for each parameter; with fewer, BIC says one cluster whatever the data
+
+
+type Table = pd.DataFrame  # an alias, so that defining the dataclass does not import pandas
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +32,7 @@ class Choice:
     """The fits that were compared: ``models[i]`` is row i of ``table``."""
 
     best: MarkovMixture
-    table: "pd.DataFrame"
+    table: Table
     models: list[MarkovMixture]
     criterion: str
     at_edge: bool  # the best is the largest K tried, or the smallest if that is above 1
@@ -107,8 +108,6 @@ def select_clusters(
         cv: Add the likelihood cross-validated by user, over this many folds (True: five).
         params: Any other arguments of ``MarkovMixture``.
     """
-    import pandas as pd
-
     sequences = as_sequences(sequences)
     sizes = _whole_numbers("n_clusters", n_clusters, MAX_CLUSTERS)
     orders = _whole_numbers("order", order, 30)

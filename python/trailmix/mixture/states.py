@@ -7,7 +7,7 @@ a *key*, which Python only passes around.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,8 +16,8 @@ from trailmix import _core
 from trailmix.base.runtime import LimitError
 from trailmix.data.labels import GAP, Codes, Label
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.int64]
 
 END = "<end>"
 START = _core.START
@@ -83,4 +83,4 @@ class StateSpace:
         table = np.full(len(self.states) - NO_SYMBOL, None, object)
         table[: len(self.states)] = self.states
         table[[START, GAP]] = "<start>", "<gap>"  # negative, so they count from the end
-        return table[symbols]
+        return np.asarray(table[symbols])

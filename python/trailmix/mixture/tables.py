@@ -19,10 +19,10 @@ class Statistics(NamedTuple):
     covariate_sums: Floats  # (terms, K)
     sizes: Floats  # (K)
 
-    def of_clusters(self, clusters: list[int]) -> "Statistics":
+    def of_clusters(self, clusters: list[int]) -> Statistics:
         return Statistics(*(part.take(clusters, axis=-1) for part in self))
 
-    def padded_to(self, n_clusters: int) -> "Statistics":
+    def padded_to(self, n_clusters: int) -> Statistics:
         """With empty clusters added."""
         more = (0, n_clusters - len(self.sizes))
         counts = np.pad(self.counts, [(0, 0), more])

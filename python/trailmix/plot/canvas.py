@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Sequence
 from functools import wraps
 from math import ceil
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -20,7 +20,6 @@ from trailmix.plot.lettering import FONT, SIZE, families, fitted, width_of, wrap
 from trailmix.results.clusters import Clusters
 from trailmix.results.wording import percent
 
-P = ParamSpec("P")
 Only = Sequence[int] | None
 
 MAX_PANELS = 12
@@ -55,7 +54,7 @@ class Picture(Figure):
         return image.getvalue()
 
 
-def picture(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+def picture[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     """Draw in the package's style, with fonts for whatever scripts the labels are in."""
 
     @wraps(draw)

@@ -88,7 +88,7 @@ def transitions(
         label_rows(ax, labels[: len(states)])
         unframe(ax)
         ax.tick_params(axis="x", pad=6 if numbered else 3)
-        for i, j in np.argwhere(matrix.filled(0) >= 0.05) if numbered else []:
+        for i, j in np.argwhere(matrix.filled(0) >= 0.05).tolist() if numbered else []:
             ink = "white" if norm(matrix[i, j]) > 0.6 else INK
             number = f"{matrix[i, j]:.2f}".replace("1.00", "1").removeprefix("0")
             ax.text(j, i, number, ha="center", va="center", size=7, color=ink)

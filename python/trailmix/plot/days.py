@@ -59,7 +59,7 @@ def routines(results: Routines, only: Only = None) -> Figure:
     return figure
 
 
-def _day_name(day: "pd.Series[Any]") -> str:
+def _day_name(day: pd.Series[Any]) -> str:
     parts = [fitted(day["user"], 1.1)] if "user" in day else []
     if isinstance(date := day.get("date"), pd.Timestamp):
         parts.append(f"{date:%a %Y-%m-%d}")

@@ -26,7 +26,7 @@ def _steps(clusters: Clusters, steps: int | None) -> int:
     if steps is not None:
         return whole_number("steps", steps, 1, MAX_STEPS)
     lengths = clusters.sequences.lengths
-    return int(np.clip(np.quantile(lengths, 0.9), min(8, lengths.max()), 200))
+    return int(np.clip(np.quantile(lengths, 0.9), min(8, int(lengths.max())), 200))
 
 
 def _step_axis(ax: Axes, steps: int) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 import pandas as pd
+lazy import duckdb
 
 from trailmix.base.runtime import resolve_threads
 from trailmix.results.wording import path
@@ -23,7 +23,7 @@ def _text(label: object) -> str:
     return "'" + text if _FORMULA.match(text) else text
 
 
-def _cells(column: "pd.Series[Any]") -> Any:
+def _cells(column: pd.Series[Any]) -> Any:
     if column.dtype.kind in "biuf":
         return column.array
     codes, distinct = pd.factorize(column)

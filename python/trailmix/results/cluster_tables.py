@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,7 @@ from trailmix.mixture.states import Floats
 from trailmix.results import contrast, paths, trust
 from trailmix.results.parameters import Parameters
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
-
-if TYPE_CHECKING:
-    from trailmix.results.bootstrap import Bootstrap
+lazy from trailmix.results.bootstrap import Bootstrap, bootstrap
 
 Words = Sequence[str] | Mapping[int, str]
 MAX_STEPS = 10_000
@@ -189,7 +187,7 @@ class ClusterTables:
             self.states[i] for i in np.argsort(-weight, kind="stable")[: whole_number("n", n, 1)]
         ]
 
-    def long_run_forecast(self, user: Label) -> "pd.Series[float]":
+    def long_run_forecast(self, user: Label) -> pd.Series[float]:
         """The paper's forecast: the long-run shares of the user's most probable cluster."""
         if user not in self.user_memberships.index:
             example = self.user_memberships.index.tolist()[0]
@@ -257,7 +255,7 @@ class ClusterTables:
     # How far to trust them
 
     @cached_property
-    def quality(self) -> "pd.Series[float]":
+    def quality(self) -> pd.Series[float]:
         """The fit beside a single chain's, and the separation: 1 if no membership is in doubt."""
         return trust.quality(self.model, self._members.sequences, self._cells)
 
@@ -281,10 +279,8 @@ class ClusterTables:
             raise ValueError("standard errors need the sequences that the model was fitted on")
         return self.model.coefficient_table(self.sequences)
 
-    def bootstrap(self, n: int = 100, random_state: RandomState = None) -> "Bootstrap":
+    def bootstrap(self, n: int = 100, random_state: RandomState = None) -> Bootstrap:
         """Refit on resampled users, or sequences. The result is kept as ``resampled``."""
-        from trailmix.results.bootstrap import bootstrap
-
         n = whole_number("n", n, 2)
         self.resampled = bootstrap(self.model, self._members, self._cells, n, random_state)
         return self.resampled

@@ -75,7 +75,7 @@ def _excess(row: dict[Any, Any]) -> float:
     return float(row["share"] - row["share_elsewhere"])
 
 
-def _words(shares: "pd.Series[float]", states: list[Any], moves: list[Any]) -> tuple[str, str]:
+def _words(shares: pd.Series[float], states: list[Any], moves: list[Any]) -> tuple[str, str]:
     states = [row for row in states if row["evidence"] > _CLEAR]
     moves = [row for row in moves if row["evidence"] > _CLEAR]
     common = shares[shares > 0].nlargest(2)

@@ -26,7 +26,7 @@ class Parameters:
         self.has_covariates = fitted.design is not None
 
     @classmethod
-    def of(cls, model: MarkovMixture) -> "Parameters":
+    def of(cls, model: MarkovMixture) -> Parameters:
         return cls(model._fitted, model._threads)
 
     def probabilities(self, cells: Indices) -> Floats:
@@ -49,7 +49,7 @@ class Parameters:
         """How well each transition is forecast from the events before it."""
         return evaluate(self._fitted, sequences, use_history, self.n_threads)
 
-    def without_context(self) -> "Parameters":
+    def without_context(self) -> Parameters:
         """The same model, forecasting by the frequencies of the states alone."""
         chains = self._fitted.chains.frequencies()
         return Parameters(replace(self._fitted, chains=chains), self.n_threads)

@@ -42,7 +42,8 @@ class Wording:
 
     def times(self, steps: NDArray[Any]) -> NDArray[Any]:
         distinct, which = np.unique(steps, return_inverse=True)
-        return np.array([self.time(step) for step in distinct.tolist()], object).take(which)
+        times = np.array([self.time(step) for step in distinct.tolist()], object)
+        return np.asarray(times[which])
 
     def span(self, start: int, end: int) -> str:
         if self.layout.clock is None:
@@ -51,7 +52,8 @@ class Wording:
 
     def states(self, codes: NDArray[Any]) -> NDArray[Any]:
         """Labels, with None for a gap."""
-        return np.array([*self.layout.states, None], object).take(codes)
+        labels = np.array([*self.layout.states, None], object)
+        return np.asarray(labels[codes])
 
     def pattern(self, codes: list[int]) -> str:
         """Such as "home (1h30) → work (2h30)"."""

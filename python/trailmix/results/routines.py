@@ -274,7 +274,7 @@ class Routines:
         return heading, table, lines
 
     @property
-    def _index(self) -> "pd.Index[int]":
+    def _index(self) -> pd.Index[int]:
         return pd.RangeIndex(len(self), name="routine")
 
     @cached_property

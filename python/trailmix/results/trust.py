@@ -31,7 +31,7 @@ def single_chain(
         return chain.fit(in_alphabet(sequences, space))
 
 
-def quality(model: MarkovMixture, sequences: Sequences, cells: Cells) -> "pd.Series[Any]":
+def quality(model: MarkovMixture, sequences: Sequences, cells: Cells) -> pd.Series[Any]:
     own = Parameters.of(model).criteria(sequences)
     single = single_chain(model, sequences)
     gain = own.log_likelihood - single.log_likelihood_

@@ -1,15 +1,12 @@
 """Simulated phone days, with planted routines and noise."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from trailmix.base.arguments import RandomState, generator, real_number, whole_number
 from trailmix.base.runtime import require_memory
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 SLOT_MINUTES = 30
 SLOTS = 24 * 60 // SLOT_MINUTES
@@ -40,9 +37,9 @@ _ROUTINES: dict[str, tuple[dict[float, str], tuple[float, float]]] = {
 class PhoneDays:
     """A simulated log, and the truth behind it."""
 
-    log: "pd.DataFrame"  # user, time, place: a row for each half hour in which the phone was on
-    days: "pd.DataFrame"  # user, date, routine
-    routines: "pd.DataFrame"  # each routine's place (rows) by time of day (columns)
+    log: pd.DataFrame  # user, time, place: a row for each half hour in which the phone was on
+    days: pd.DataFrame  # user, date, routine
+    routines: pd.DataFrame  # each routine's place (rows) by time of day (columns)
 
 
 def phone_days(
@@ -59,8 +56,6 @@ def phone_days(
     name a random place, and a share ``missing`` are lost. Times are local and have no zone. Read
     the log with ``read_days(simulated.log, user="user", time="time", state="place")``.
     """
-    import pandas as pd
-
     n_users, n_days = whole_number("n_users", n_users, 1), whole_number("n_days", n_days, 1, 36_500)
     noise, missing = real_number("noise", noise, 0, 1), real_number("missing", missing, 0, 1)
     n = n_users * n_days

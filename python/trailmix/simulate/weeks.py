@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from trailmix.base.arguments import RandomState, generator, real_number, whole_number
 from trailmix.base.runtime import require_memory
 from trailmix.mixture import MarkovMixture
 from trailmix.simulate.days import FIRST_DAY
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _WEEK_MINUTES = 7 * 24 * 60
 _SHORTEST, _MEAN_LENGTH = 6, 14
@@ -30,8 +27,8 @@ _KINDS = {
 class CheckIns:
     """A simulated log, and the truth behind it."""
 
-    log: "pd.DataFrame"  # user, time, category
-    users: "pd.DataFrame"  # user, kind
+    log: pd.DataFrame  # user, time, category
+    users: pd.DataFrame  # user, kind
     model: MarkovMixture  # its clusters are the kinds, in the order of their categories
 
 
@@ -57,8 +54,6 @@ def check_ins(
     Read the log with ``read_events(simulated.log, user="user", time="time", state="category",
     period="week")``.
     """
-    import pandas as pd
-
     n_users = whole_number("n_users", n_users, 1)
     n_weeks = whole_number("n_weeks", n_weeks, 1, 5000)
     n = n_users * n_weeks

@@ -34,9 +34,9 @@ def infer(
 ) -> Inferred:
     """``sequences`` must be over the model's states."""
     lengths = sequences.lengths
-    in_progress = np.sort(lengths)[-n_threads:].sum() * (model.n_topics + 16) * 8
+    in_progress = int(np.sort(lengths)[-n_threads:].sum()) * (model.n_topics + 16) * 8
     require_memory(
-        24 * len(sequences) * model.n_topics + in_progress + 32 * each_ngram * lengths.sum(),
+        24 * len(sequences) * model.n_topics + in_progress + 32 * each_ngram * int(lengths.sum()),
         f"finding {model.n_topics:,} topics in {len(sequences):,} sequences",
         "pass fewer or shorter sequences at a time",
     )

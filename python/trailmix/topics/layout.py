@@ -42,7 +42,7 @@ class Layout:
             )
 
     @classmethod
-    def of(cls, sequences: Sequences, ngram: int, stride: int, bands: int | None) -> "Layout":
+    def of(cls, sequences: Sequences, ngram: int, stride: int, bands: int | None) -> Layout:
         """The layout for training on these sequences."""
         if not (sequences.codes != GAP).any():
             raise ValueError("there is nothing to fit: the sequences hold no state")

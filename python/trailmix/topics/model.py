@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,7 +28,7 @@ from trailmix.topics.sampling import draw_sequences
 from trailmix.topics.saving import from_archive, to_archive
 from trailmix.topics.training import Settings
 
-Data: TypeAlias = Sequences | Iterable[Iterable[Label | None]]
+type Data = Sequences | Iterable[Iterable[Label | None]]
 
 
 class DNTM(Estimator[Fitted]):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from trailmix import _core
 from trailmix.base.runtime import require_memory
 from trailmix.topics.layout import Layout
 
-Floats: TypeAlias = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 MAX_TOPICS = 4096
 MIN_PRIOR, MAX_PRIOR = 1e-6, 1e6

@@ -9,7 +9,7 @@ from trailmix.topics.parameters import Floats, Parameters
 
 
 def draw_sequences(
-    model: Parameters, n: int, length: int, random: "np.random.Generator"
+    model: Parameters, n: int, length: int, random: np.random.Generator
 ) -> Sequences:
     """Each sequence draws a topic mix, then one n-gram after another, given their bands."""
     layout = model.layout
@@ -50,7 +50,7 @@ class _Urns:
         return mass
 
     def draw(
-        self, begin: NDArray[np.int64], end: NDArray[np.int64], random: "np.random.Generator"
+        self, begin: NDArray[np.int64], end: NDArray[np.int64], random: np.random.Generator
     ) -> NDArray[np.int64]:
         points = self.edges[begin] + random.random(len(begin)) * self.mass(begin, end)
         after: NDArray[np.int64] = np.minimum(np.searchsorted(self.edges, points, "right"), end)
@@ -74,7 +74,7 @@ class _LaterStates:
         distance: int,
         band: int,
         topics: NDArray[np.int64],
-        random: "np.random.Generator",
+        random: np.random.Generator,
     ) -> NDArray[np.int64]:
         layout, n_states = self.model.layout, len(self.model.layout.states)
         keys = (first * (layout.ngram - 1) + distance - 1) * layout.n_labels + band

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from trailmix.base.arguments import RandomState, seed_from, whole_number
 from trailmix.data.sequences import as_sequences
@@ -12,16 +13,13 @@ from trailmix.topics.layout import Layout
 from trailmix.topics.model import DNTM, Data
 from trailmix.topics.parameters import MAX_TOPICS
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 @dataclass(frozen=True, eq=False)
 class TopicChoice:
     """``best`` is fitted to all the data. ``table`` has a row for each number of topics."""
 
     best: DNTM
-    table: "pd.DataFrame"
+    table: pd.DataFrame
 
     def __repr__(self) -> str:
         return f"{self.best.n_topics} topics chosen\n{self.table.round(4)}"
@@ -52,8 +50,6 @@ def select_topics(
     Example:
         >>> model = tm.select_topics(days, [5, 10, 20], random_state=0).best
     """
-    import pandas as pd
-
     if not isinstance(n_topics, Iterable):
         raise ValueError(
             f"n_topics must list the numbers to try, such as [5, 10], not {n_topics!r}"
