@@ -179,3 +179,19 @@ def test_a_pause_is_true_time_when_the_clocks_change(times):
     path = times("2020-03-29 00:50", "2020-03-29 02:10")
     assert drawn(events(path, gap="30min", tz=LONDON)) == ["ab"]
     assert drawn(events(path, gap="30min")) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "time_format"),
+    [
+        (("04:00:00", "21:00:00", "00:30:00", "03:59:59"), None),
+        (("4:00 AM", "9:00 PM", "12:30 AM", "3:59 AM"), None),
+        (("04:00+02:00", "21:00+02:00", "00:30+02:00", "03:59+02:00"), None),
+        (("0400", "2100", "0030", "0359"), "%H%M"),
+    ],
+)
+def test_clock_times_follow_the_start_of_the_day(times, cells, time_format):
+    path = times(*cells)
+    assert drawn(events(path, time_format=time_format)) == ["cdab"]
+    diary = events(path, time_format=time_format, day_start="04:00", gap="4h")
+    assert drawn(diary) == ["a", "bcd"]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from itertools import product
 
-from trailmix.data.zones import MINUTE
+from trailmix.data.zones import DAY, MINUTE
 from trailmix.io.columns import quoted
 from trailmix.io.findings import note, recall
 from trailmix.io.table import Table
@@ -12,6 +12,7 @@ from trailmix.io.table import Table
 MISSING = -(2**63)
 UNREADABLE = MISSING + 1
 STEP = 10**8  # step numbers keep eight decimals
+CLOCK_DAY = -25_567 * DAY  # 1 January 1900, where strptime puts a time that has no date
 NO_VALUE = ("", "na", "n/a", "nan", "nat", "none", "null", "\\n", "#n/a")
 
 _PADDING = quoted(" \t\xa0")
@@ -55,6 +56,7 @@ class TimeColumn:
     span: tuple[int, int] = _YEARS_1000_TO_9999
     absolute: bool = False  # instants, not a wall clock
     dated: bool = True
+    clock_only: bool = False  # a time of day, read as if on the day that starts at CLOCK_DAY
     unit: float | None = None  # microseconds in one, for a column of numbers
     ticks: int = 1  # of ``sql`` in a microsecond: nanoseconds are kept where they give the order
     shift: str | None = None  # SQL for the microseconds east of UTC, of times that carry an offset
@@ -245,6 +247,7 @@ def _from_text(
         f"a time in the column's format, {form!r}",
         absolute=bool(zone),
         dated=bool(re.search("%[Yyc]", form)),
+        clock_only=not re.search("%-?[aAbBcdjmUVwWxyY]", form),
         shift=_shift(text, first, form, zone[0]) if zone else None,
     )
 

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix.data.times import Locality
-from trailmix.data.zones import MINUTE, Times, ZoneTable
+from trailmix.data.zones import DAY, MINUTE, Times, ZoneTable
 from trailmix.io import clock
 from trailmix.io.clock import Moment, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.findings import note_options
 from trailmix.io.spool import Rows
 from trailmix.io.table import Table
-from trailmix.io.time_formats import MISSING, time_columns
+from trailmix.io.time_formats import CLOCK_DAY, MISSING, time_columns
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,9 @@ class Timing:
 
     Rows get ``time`` and perhaps ``end``. Where each row has its own offset, they also get
     ``time_shift`` and ``end_shift``, in microseconds.
+
+    If times are ``clock_only``, they lie in the 24 hours from ``CLOCK_DAY + day_start``, so that
+    the small hours follow the evening.
     """
 
     def __init__(self, table: Table, options: TimeOptions) -> None:
@@ -76,6 +79,8 @@ class Timing:
         start = found[0]
         self.unit = start.unit
         self.dated = start.dated
+        self.clock_only = start.clock_only
+        self.day_start = options.day_start
         self.absolute = start.absolute or options.utc
         tz = options.tz or table.parts[0].zones.get(places[0][0])
         self.zone: tzinfo | None = None
@@ -116,6 +121,12 @@ class Timing:
             if (bad := ((times < low) | (times >= high)) & (times != MISSING) & kept).any():
                 problem = f"is not {column.expected}; correct it, or pass time_format="
                 raise table.complain(first_row + int(bad.argmax()), column.text, problem)
+        if self._as_written:
+            for name, shifts in zip(self.columns, arrays[len(self.columns) :], strict=True):
+                rows[f"{name}_shift"] = shifts
+        for name, column in self.columns.items():
+            if column.clock_only:
+                rows[name] = self._within_day(rows[name], rows.get(f"{name}_shift", 0))
         if "end" in rows:
             ends = rows["end"]
             if (bad := (ends < rows["time"]) & (ends != MISSING) & kept).any():
@@ -123,10 +134,12 @@ class Timing:
                 raise table.complain(
                     first_row + int(bad.argmax()), self.columns["end"].text, problem
                 )
-        if self._as_written:
-            for name, shifts in zip(self.columns, arrays[len(self.columns) :], strict=True):
-                rows[f"{name}_shift"] = shifts
         return rows
+
+    def _within_day(self, times: Times, shifts: Times | int) -> Times:
+        """Move the clock times before ``day_start`` to the next morning."""
+        is_early = (times != MISSING) & (times + shifts < CLOCK_DAY + self.day_start)
+        return np.where(is_early, times + DAY, times)
 
     @property
     def locality(self) -> Locality:
