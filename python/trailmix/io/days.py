@@ -52,6 +52,7 @@ def read_days(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    skip: int | None = None,
     memory_limit: str | float | None = None,
 ) -> Sequences:
     """Read a log as one sequence for each day of each user, with one label for each slot.
@@ -95,7 +96,7 @@ def read_days(
         ),
         extras=described,
         where=where,
-        files=FileOptions(encoding, header, sheet),
+        files=FileOptions(encoding, header, sheet, skip),
         memory_limit=memory_limit,
     )
     log = read_log(source, query)

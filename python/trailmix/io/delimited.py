@@ -6,10 +6,10 @@ DuckDB's own sniffer stays off, as it guesses types and skips rows without sayin
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from trailmix.io.columns import Column, folded, listing
 from trailmix.io.text import BLOCK, blocks
@@ -25,6 +25,11 @@ class Layout:
     skip: int  # lines before the first row
     aligned: bool  # runs of separators count as one
     plain: bool  # DuckDB can skip the lines before the first row
+
+    def below(self, lines: Sequence[str]) -> Self:
+        """The layout of a file that has these lines before the table."""
+        plain = self.plain and not any('"' in line for line in lines)
+        return replace(self, skip=self.skip + len(lines), plain=plain)
 
 
 def _cells(lines: Sequence[str], separator: str) -> list[list[str]]:

@@ -57,6 +57,7 @@ def read_events(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    skip: int | None = None,
     memory_limit: str | float | None = None,
 ) -> Sequences:
     """Read a log with one row an event. Each user is one sequence, unless something cuts it.
@@ -82,6 +83,7 @@ def read_events(
         collapse_repeats: Keep only the first event of a run of one state.
         attributes, weights: Columns whose first value in each sequence is kept.
         encoding, header, sheet: For files where these cannot be told from the contents.
+        skip: The number of lines before the table, for a file whose columns have no names.
         memory_limit: Rows beyond this, such as "500MB", wait in a temporary file.
 
     Returns:
@@ -117,7 +119,7 @@ def read_events(
         ),
         extras=described + as_columns("weights", weights),
         where=where,
-        files=FileOptions(encoding, header, sheet),
+        files=FileOptions(encoding, header, sheet, skip),
         memory_limit=memory_limit,
     )
     log = read_log(source, query)

@@ -31,6 +31,7 @@ def read_lines(
     min_state_count: int = 0,
     collapse_repeats: bool = False,
     encoding: str | None = None,
+    skip: int | None = None,
 ) -> Sequences:
     """Read text files with one sequence a line. Labels are strings, as written.
 
@@ -54,7 +55,7 @@ def read_lines(
         raise ValueError(f"separator must be text such as ',' or ' ', not {separator!r}")
     rules = StateRules(state_map, min_state_count)
     left_out: Counter[str] = Counter()
-    files = [_File(file, separator, encoding, left_out) for file in text.find_files(path)]
+    files = [_File(file, separator, encoding, skip, left_out) for file in text.find_files(path)]
     labels = list(dict.fromkeys(label for file in files for label in file.labels))
     codes = np.concatenate([code_table(file.labels, labels)[file.codes] for file in files])
     offsets = np.append(0, np.cumsum(np.concatenate([file.lengths for file in files])))
@@ -97,10 +98,16 @@ class _File:
     """One file's sequences: ``codes`` into ``labels``, with the ``lengths`` that are not 0."""
 
     def __init__(
-        self, path: Path, separator: str | None, encoding: str | None, left_out: Counter[str]
+        self,
+        path: Path,
+        separator: str | None,
+        encoding: str | None,
+        skip: int | None,
+        left_out: Counter[str],
     ) -> None:
         self.path = path
         with text.open_text(path, text.encoding_of(path, encoding, search=True)) as file:
+            skipped = len(text.skip_lines(file, skip, path))
             contents = file.read()
         separator = separator or _separator(contents[:_HEAD], path)
         if separator == " ":
@@ -112,6 +119,7 @@ class _File:
         self.names: list[str] = []
         self._lines = np.flatnonzero(self.lengths)  # where each sequence is in the file, from 0
         self.lengths = self.lengths[self._lines]
+        self._lines += skipped
         if len(self.codes):
             comments = self._comments(contents)
             left_out["comment lines"] += int(comments.sum())

@@ -56,6 +56,7 @@ def find_places(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    skip: int | None = None,
     memory_limit: str | float | None = None,
 ) -> Stays:
     """Turn GPS fixes into a table of stays, which ``read_days`` takes as it is.
@@ -97,7 +98,7 @@ def find_places(
         numbers=numbers,
         times=TimeOptions(time, None, time_format, tz, offset, utc, since, before),
         where=where,
-        files=FileOptions(encoding, header, sheet),
+        files=FileOptions(encoding, header, sheet, skip),
         memory_limit=memory_limit,
     )
     log = read_log(source, query)
@@ -157,6 +158,7 @@ def name_places(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    skip: int | None = None,
     memory_limit: str | float | None = None,
 ) -> Stays:
     """Give the names of ``find_places`` to a log that has ids of places or cell towers.
@@ -175,7 +177,7 @@ def name_places(
         extras=[place],
         times=TimeOptions(time, end, time_format, tz, offset, utc, since, before, hold=held),
         where=where,
-        files=FileOptions(encoding, header, sheet),
+        files=FileOptions(encoding, header, sheet, skip),
         memory_limit=memory_limit,
     )
     log = read_log(source, query)

@@ -18,7 +18,7 @@ from trailmix.io.table import Source
 # Columns that describe sequences and do not shape them. New data may lack them.
 _DESCRIPTIVE = ("weights", "attributes")
 # How a file is written. Where the recipe has None, the reader worked it out for that file.
-_OF_THE_FILE = ("encoding", "header", "sheet", "separator", "time_format")
+_OF_THE_FILE = ("encoding", "header", "sheet", "skip", "separator", "time_format")
 
 
 def replay(recipe: Recipe, source: Source, **overrides: Any) -> Sequences:

@@ -27,6 +27,7 @@ class FileOptions:
     encoding: str | None = None
     header: bool | None = None
     sheet: str | None = None
+    skip: int | None = None  # lines before the table
     ragged: bool = False  # rows may stop short of the header
 
 
@@ -87,6 +88,7 @@ class Opener:
 
     def _delimited(self, path: Path, encoding: str, name: str) -> Part:
         with text.open_text(path, encoding) as lines:
+            skipped = text.skip_lines(lines, self.options.skip, name)
             first_line = lines.readline(text.BLOCK)
             if not (layout := self._layouts.get(first_line)):
                 layout = delimited.find_layout(
@@ -94,6 +96,7 @@ class Opener:
                 )
         if layout.skip == 1 and all(layout.header):  # the line says all, for files that share it
             self._layouts[first_line] = layout
+        layout = layout.below(skipped)
         picks = positions(self.wanted, layout.header, name)
         if self._needs_copy(path, encoding) or layout.aligned or not layout.plain:
             with text.open_text(path, encoding) as lines:

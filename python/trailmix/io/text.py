@@ -7,14 +7,18 @@ import gzip
 import io
 import lzma
 import os
+import sys
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 lazy import charset_normalizer
+
+from trailmix.base.arguments import whole_number
 
 BLOCK = 1 << 18
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -132,6 +136,16 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
             raise ValueError(
                 f"{path} is not all {encoding} ({error}); pass encoding=, or save it as UTF-8"
             ) from None
+
+
+def skip_lines(text: IO[str], skip: int | None, name: object) -> list[str]:
+    """Read the lines that a reader's ``skip`` passes over."""
+    if skip is None:
+        return []
+    lines = list(islice(text, whole_number("skip", skip, 0, sys.maxsize)))
+    if len(lines) < skip:
+        raise ValueError(f"skip={skip} passes the end of {name}, which has {len(lines):,} lines")
+    return lines
 
 
 def blocks(text: IO[str]) -> Iterator[str]:

@@ -35,6 +35,7 @@ def read_wide(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    skip: int | None = None,
 ) -> Sequences:
     """Read a table with one row a sequence. Blanks are gaps, and at a row's end shorten it.
 
@@ -51,7 +52,7 @@ def read_wide(
         >>> careers = read_wide("mvad.csv", slice("Jul.93", "Jun.99"), user="id")
     """
     rules = StateRules(state_map, min_state_count)
-    files = FileOptions(encoding, header, sheet, ragged=True)
+    files = FileOptions(encoding, header, sheet, skip, ragged=True)
     described = as_columns("attributes", attributes)
     others = as_columns("user", user) + described + as_columns("weights", weights)
     channels = [_steps(source, steps, others, files) for steps in _channels(columns)]
