@@ -6,7 +6,6 @@ import json
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ lazy import pandas as pd
 
 from trailmix.io import delimited, text
 from trailmix.io.columns import Column, listing, positions, quoted
+from trailmix.io.scratch import Scratch
 from trailmix.io.workbooks import read_sheets
 
 _JSON_ROWS_FOR_KEYS = 10_000
@@ -55,11 +55,10 @@ class Opener:
     """Opens sources on one connection. ``tidy`` reads text through a cleaned copy."""
 
     connection: duckdb.DuckDBPyConnection
-    scratch: Path
+    scratch: Scratch
     wanted: list[Column]
     options: FileOptions
     tidy: bool
-    _copies: count[int] = field(default_factory=count)
     _layouts: dict[str, delimited.Layout] = field(default_factory=dict)
 
     def file(self, path: Path) -> Part:
@@ -79,12 +78,12 @@ class Opener:
         return self._delimited(path, encoding, str(path))
 
     def _new_copy(self) -> Path:
-        return self.scratch / f"copy-{next(self._copies)}"
+        return self.scratch.new_file()
 
     def _needs_copy(self, path: Path, encoding: str) -> bool:
         """A file found to be cp1252 is worth a try in place, as the wanted columns may be ASCII."""
         in_place = encoding == "utf-8" or (encoding == "cp1252" and not self.options.encoding)
-        return self.tidy or not in_place or text.compression(path) not in (None, ".gz")
+        return self.tidy or not in_place or not text.duckdb_can_open(path)
 
     def _delimited(self, path: Path, encoding: str, name: str) -> Part:
         with text.open_text(path, encoding) as lines:
@@ -144,7 +143,7 @@ class Opener:
         return Part(name, reader, [keys[i] for i in used], [used.index(i) for i in picks], path)
 
     def _parquet(self, path: Path) -> Part:
-        part = Part(str(path), "", [], [], path)
+        part = Part(str(path), "", [], [], self.scratch.on_disk(path))
         # Folders such as user=7/ give columns, unless the file has the wanted ones itself.
         for hive in (False, True):
             reader = f"read_parquet({{}}, hive_partitioning={hive}, hive_types_autocast=false)"

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import attrgetter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,11 @@ from numpy.typing import NDArray
 lazy import duckdb
 
 from trailmix import _core
-from trailmix.base.runtime import LimitError, resolve_threads
+from trailmix.base.database import connect, raise_if_full
+from trailmix.base.runtime import LimitError
 from trailmix.io import delimited, text
 from trailmix.io.columns import Column, quoted
+from trailmix.io.scratch import Scratch
 from trailmix.io.sources import FileOptions, Opener, Part, is_frame
 
 type Source = Any  # a path, a folder, a glob, a list of those, or a data frame
@@ -136,27 +137,6 @@ def _part_text(part: Part) -> Any:
     return text.open_text(part.path, "latin-1")
 
 
-def connect(scratch: str) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "temp_directory": scratch,
-            "threads": resolve_threads(None),
-            "async_threads": 0,  # each would reserve address space that a capped process lacks
-            "arrow_large_buffer_size": True,
-        }
-    )
-    connection.sql(
-        "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false; "
-        "SET python_enable_replacements = false; SET streaming_buffer_size = '8MB'; "
-        "SET enable_external_file_cache = false; SET max_expression_depth = 100000"
-    )
-    # The first would compute the slow tries at a time for every row, not just for odd ones. The
-    # second turns IN into a join, which can lose the order of the rows.
-    connection.sql("SET disabled_optimizers = 'common_subexpressions,in_clause'")
-    return connection
-
-
 def read_table[T](
     source: Source,
     labels: Sequence[Column],
@@ -171,16 +151,18 @@ def read_table[T](
     """
     paths = None if is_frame(source) else text.find_files(source)
     for tidy in (False, True):
-        with TemporaryDirectory(prefix="trailmix-") as scratch, connect(scratch) as connection:
-            opener = Opener(connection, Path(scratch), [*labels, *values], options, tidy)
+        with Scratch() as scratch, connect(scratch.folder) as connection:
+            opener = Opener(connection, scratch, [*labels, *values], options, tidy)
             parts: list[Part] = []
             try:
                 for path in paths or []:
                     parts.append(opener.file(path))
                 parts = parts or [opener.frame(source, len(labels))]
-                return work(Table(connection, parts, len(labels)))
+                with text.checking_gzip(part.path for part in parts if part.path):
+                    return work(Table(connection, parts, len(labels)))
             except (duckdb.Error, _ScanError, UnicodeDecodeError) as error:
                 message = _message(error)
+                raise_if_full(message, scratch.folder)
                 if "Out of Memory" in message:
                     raise LimitError("there is too little free memory to read the log") from None
                 if tidy or not paths:

@@ -2,57 +2,46 @@
 
 import bz2
 import codecs
-import glob
 import gzip
 import io
 import lzma
 import os
+import re
 import sys
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from threading import Event
 from typing import IO, Any
 
-lazy import charset_normalizer
-
 from trailmix.base.arguments import whole_number
+from trailmix.io.folders import Member, files_on_disk, refusing_damage, unpacked
+from trailmix.io.folders import first_bytes as first_bytes
 
 BLOCK = 1 << 18
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_MAGIC = {".gz": (b"\x1f\x8b",), ".bz2": (b"BZh91AY", b"BZh11AY"), ".xz": (b"\xfd7zXZ\0",)}
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": zstd.open,
+}
+_MAGIC = {
+    ".gz": re.compile(rb"\x1f\x8b"),
+    ".bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),  # the level, then a block or the end
+    ".xz": re.compile(rb"\xfd7zXZ\0"),
+    ".zst": re.compile(rb"\x28\xb5\x2f\xfd"),
+}
+_TAR = re.compile(rb".{257}ustar *\0", re.DOTALL)
+_SECONDS_FOR_A_CAUSE = 2  # how long an error waits to learn whether damage caused it
 
 
 def find_files(source: object) -> list[Path]:
-    """The files of a path, a folder, a glob or a list of those, each once."""
-    items: Any = source if isinstance(source, list | tuple) else [source]
-    if not items or not all(isinstance(item, str | os.PathLike) and item for item in items):
-        raise ValueError(
-            f"source must be a path, a glob, a list of paths or a data frame, not {source!r:.60}"
-        )
-    paths = [path for item in items for path in _expand(Path(item).expanduser())]
-    return list({path.resolve(): path for path in paths}.values())
-
-
-def _expand(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        found = [
-            file
-            for file in path.rglob("*")
-            if not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-            and not file.name.upper().startswith(("README", "LICENSE"))
-        ]
-    elif path.exists():
-        raise ValueError(f"{path} is a pipe or a device; save the data to a file first")
-    else:
-        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    if files := sorted(filter(Path.is_file, found)):
-        return files
-    raise FileNotFoundError(f"there is no file {'in ' if path.is_dir() else ''}{path}")
+    """The files of a path, a folder, a glob, a zip file or a list of those, each once."""
+    return unpacked(files_on_disk(source))
 
 
 def plain_name(path: Path) -> Path:
@@ -72,25 +61,56 @@ def file_labels(paths: list[Path]) -> list[str]:
     return [stem.relative_to(root).as_posix() for stem in stems]
 
 
-def first_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(8)
-
-
 def compression(path: Path) -> str | None:
     start = first_bytes(path)
-    return next((kind for kind, magic in _MAGIC.items() if start.startswith(magic)), None)
+    return next((kind for kind, magic in _MAGIC.items() if magic.match(start)), None)
+
+
+def duckdb_can_open(path: Path) -> bool:
+    """Whether DuckDB can get at the file's text where it lies."""
+    return not isinstance(path, Member) and compression(path) in (None, ".gz")
 
 
 @contextmanager
-def _open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    with _OPENERS.get(compression(path) or "", open)(path, "rb") as file:
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """The file's bytes, decompressed. Checksums are checked on reaching the end."""
+    kind = compression(path)
+    with refusing_damage(path), path.open("rb") as stored:
+        if kind is None:
+            yield stored
+        else:
+            with _OPENERS[kind](stored) as file:
+                yield file
+
+
+@contextmanager
+def checking_gzip(paths: Iterable[Path]) -> Iterator[None]:
+    """Read the gzip files to their ends while the block runs, as DuckDB checks no checksum."""
+    gzipped = [path for path in paths if compression(path) == ".gz"]
+    if not gzipped:
+        yield
+        return
+    stop = Event()
+    with ThreadPoolExecutor(1) as pool:
+        check = pool.submit(_read_through, gzipped, stop)
         try:
-            yield file
-        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-            if isinstance(error, OSError) and error.errno:
-                raise
-            raise ValueError(f"{path} is damaged or cut short ({error})") from None
+            yield
+        except ValueError:
+            if wait([check], _SECONDS_FOR_A_CAUSE).done:
+                check.result()
+            raise
+        else:
+            check.result()
+        finally:
+            stop.set()
+
+
+def _read_through(paths: list[Path], stop: Event) -> None:
+    for path in paths:
+        with open_bytes(path) as file:
+            while file.read(4 * BLOCK):
+                if stop.is_set():
+                    return
 
 
 def _sample(file: IO[bytes]) -> bytes:
@@ -109,25 +129,41 @@ def encoding_of(path: Path, given: str | None, *, search: bool) -> str:
             return codecs.lookup(given).name
         except LookupError, TypeError:
             raise ValueError(f"encoding must be a name such as 'cp1252', not {given!r}") from None
-    with _open_bytes(path) as file:
+    with open_bytes(path) as file:
         sample = _sample(file)
+        if _TAR.match(sample):
+            raise ValueError(f"{path} is a tar archive; unpack it, and pass the folder")
         while search and sample.isascii() and (more := _sample(file)):
             sample = more
-    match = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
-    ).best()
-    if match is None or str(match).count("\0") > len(sample) / 10:
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif sample.startswith(codecs.BOM_UTF8) or _is_utf8(sample):
+        encoding = "utf-8"
+    else:
+        encoding = "cp1252"
+    characters = sample.decode(encoding, "replace")
+    has_strangers = encoding == "cp1252" and "\N{REPLACEMENT CHARACTER}" in characters
+    if has_strangers or characters.count("\0") > len(sample) / 10:
         raise ValueError(
             f"{path} is not text in UTF-8, UTF-16 or cp1252; if it is text, pass encoding="
         )
-    return codecs.lookup(match.encoding).name
+    return encoding
+
+
+def _is_utf8(sample: bytes) -> bool:
+    is_cut = len(sample) >= 2 * BLOCK  # the longest samples may end inside a character
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(sample, final=not is_cut)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
     """The file's text, with no byte-order mark and with every kind of line end as a newline."""
     with (
-        _open_bytes(path) as file,
+        open_bytes(path) as file,
         io.TextIOWrapper(file, "utf-8-sig" if encoding == "utf-8" else encoding) as text,
     ):
         try:

@@ -17,7 +17,7 @@ from trailmix.base.files import PathLike
 from trailmix.data.labels import in_order
 from trailmix.data.sequences import Sequences
 from trailmix.io import NoEventsError
-from trailmix.io.text import find_files
+from trailmix.io.folders import files_on_disk
 from trailmix.mixture import partitions
 from trailmix.mixture.counted import Counted, count, in_rows
 from trailmix.mixture.covariates import Covariates
@@ -107,7 +107,7 @@ class DaskLog:
         if options.get("min_state_count"):
             raise ValueError("min_state_count would differ between partitions; use state_map")
         self.client = client
-        parts, facts = self._read([file.absolute() for file in find_files(source)], options)
+        parts, facts = self._read([file.absolute() for file in files_on_disk(source)], options)
 
         self._filled = [i for i, own in enumerate(facts) if own.n_sequences]
         if not self._filled:

@@ -12,13 +12,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.base.database import connect
 from trailmix.base.files import drafting
 from trailmix.base.runtime import resolve_threads
 from trailmix.data.labels import Label, is_missing
 from trailmix.data.recipe import Recipe, Step
 from trailmix.data.sequences import Sequences
 from trailmix.io import NoEventsError, read_events
-from trailmix.io.table import connect
 from trailmix.mixture.counted import count
 from trailmix.mixture.covariates import Covariates, covariate_column
 from trailmix.mixture.memberships import described, membership_table
@@ -201,5 +201,5 @@ def write_memberships(part: Partition, model: MarkovMixture, path: Path) -> None
     table = described(membership_table(model.predict_proba(part.sequences)), part.sequences)
     # DuckDB guesses the type of a column of objects from its values, which may all be missing.
     table = table.astype({name: "string" for name in table if table[name].dtype == object})
-    with drafting(path) as draft, connect(str(path.parent)) as connection:
+    with drafting(path) as draft, connect(path.parent) as connection:
         connection.from_df(table).write_parquet(str(draft))

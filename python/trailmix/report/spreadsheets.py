@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-lazy import duckdb
 
-from trailmix.base.runtime import resolve_threads
+from trailmix.base.database import connect
 from trailmix.results.wording import path
 
 # What a spreadsheet would run, which a plain signed number is not. Text that starts with an
@@ -33,9 +32,7 @@ def _cells(column: pd.Series[Any]) -> Any:
 
 def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
     """Write each as NAME.csv, without its index. DuckDB does so ten times as fast as pandas."""
-    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(folder)}
-    with duckdb.connect(config=config | {"threads": resolve_threads(None)}) as connection:
-        connection.sql("SET enable_progress_bar = false")
+    with connect(folder) as connection:
         for name, table in tables.items():
             columns = table.reset_index(drop=True).items()
             cells = {f"c{i}": _cells(column) for i, (_, column) in enumerate(columns)}
