@@ -64,9 +64,58 @@ def test_several_files_share_one_alphabet(write):
         ("New York,Boston\nLos Angeles\nSan Diego\n", "pass separator=','"),
         ("A-B-C\nB-C\n", "pass separator='-'"),
         ('["a", "b"]\n', "JSON or Python values"),
+        ("[\n  [1, 2],\n  [3]\n]\n", "JSON or Python values"),
+        ("user,time,page\nx,1,a\nx,2,b\ny,1,a\n", "line 1: 'user' starts the header of a table"),
+        ("path\na > b\nb\n", "line 1: 'path' starts the header of a table"),
+        ("[1] (a,2)-(b,1)\n[2] (b,3)\n", "seems to hold run lengths"),
+        ("a/2-b/1\nb/3\n", "seems to hold run lengths"),
+        ("a:2 b:1 a:4\nb:3\n", "seems to hold run lengths"),
+        pytest.param("(a,2)\n" * 4000 + "b\n", "line 4001: 'b' is not a run", id="late non-run"),
+        ("(a,99999999999)\n", "the limit is 1,000,000,000"),
         ("% nothing\n", "holds no sequences"),
     ],
 )
 def test_bad_input_is_named(write, text, message):
     with pytest.raises(ValueError, match=message):
         tm.read_lines(write(text))
+
+
+@pytest.mark.parametrize("separator", [None, ">"])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('<?xml version="1.0"?>\n<log/>\n', "is XML"),
+        ("<log>\n  <trace>a b</trace>\n</log>\n", "is XML"),
+        ('<gpx version="1.1"><trk/></gpx>', "is XML"),
+        ('{\n  "visits": [\n    "a"\n  ]\n}\n', "JSON objects"),
+        ('[ { "page": "a" } ]', "JSON objects"),
+        ("route,sales\nad > shop,2\nshop,1\n", r"read_wide.*columns=\['route'\] and split='>'"),
+        ("7\tad->shop\n8\tshop\n", r"read_wide.*columns=\[1\] and split='->'"),
+        ("Report\nwho;route\nann;ad>shop\nbob;shop\n", "read_wide"),
+    ],
+)
+def test_other_formats_are_refused_by_name(write, text, message, separator):
+    with pytest.raises(ValueError, match=message):
+        tm.read_lines(write(text), separator=separator)
+
+
+@pytest.mark.parametrize(
+    ("text", "separator", "first"),
+    [
+        ("<s> <unk> a </s>\n<s> b </s>\n", None, ["<s>", "<unk>", "a", "</s>"]),
+        ("item:1 item:2 cart:1\n", None, ["item:1", "item:2", "cart:1"]),
+        ("(1,2) (1,3)\n", " ", ["(1,2)", "(1,3)"]),
+        ("Paris, TX > Rome, GA\nRome, GA > Troy, NY\n", ">", ["Paris, TX", "Rome, GA"]),
+        ("a,b\nb,c\nc,c\nc,b\n", None, ["a", "b"]),
+    ],
+)
+def test_labels_that_only_resemble_other_formats(write, text, separator, first):
+    assert tm.read_lines(write(text), separator=separator)[0] == first
+
+
+@pytest.mark.parametrize("separator", [None, "-"])
+def test_runs_are_written_out(write, separator):
+    path = write("# careers\n(part-time,2)-(*,1)-(at home, 1)\n\n(at home,3)\n")
+    sequences = tm.read_lines(path, separator=separator)
+    assert drawn(sequences) == ["pp.a", "aaa"]
+    assert sequences.states == ["at home", "part-time"]

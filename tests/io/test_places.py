@@ -70,13 +70,74 @@ def test_saved_stays_read_back(tmp_path):
     assert contents(tm.read_days(tmp_path / "stays.csv")) == contents(tm.read_days(stays))
 
 
-def test_utc_is_not_taken_for_local_time_far_from_greenwich():
-    fixes = fortnight().assign(time=lambda f: f["time"].map(pd.Timestamp.timestamp))
-    with pytest.raises(ValueError, match=r"far from Greenwich.*pass tz="):
-        tm.find_places(fixes, **FIXES)
-    assert len(tm.find_places(fixes, **FIXES, tz="UTC")) == len(
-        tm.find_places(fixes.assign(lon=fixes["lon"] + 74), **FIXES)
-    )
+@pytest.mark.parametrize(
+    "written", [pd.Timestamp.timestamp, pd.Timestamp.isoformat, lambda time: time]
+)
+def test_utc_is_never_taken_for_local_time(written):
+    fixes = fortnight(lat=51, lon=0.5).assign(time=lambda f: f["time"].map(written))
+    for read in (
+        lambda **zone: tm.find_places(fixes, **FIXES, **zone),
+        lambda **zone: name_places(fixes, time="time", place="spot", **zone),
+    ):
+        with pytest.raises(ValueError, match=r"the times are UTC.*pass tz="):
+            read()
+        assert "home" in set(read(tz="UTC")["place"])
+
+
+def test_a_frames_own_zone_or_a_column_of_offsets_gives_local_time():
+    fixes = fortnight(lat=35, lon=139)
+    local = fixes.assign(time=fixes["time"].dt.tz_convert("Asia/Tokyo"))
+    names = tm.find_places(local, **FIXES)["place"].tolist()
+    assert names[:2] == ["home", "work"]
+    assert tm.find_places(fixes.assign(east=540), **FIXES, offset="east")["place"].tolist() == names
+
+
+@pytest.mark.parametrize("units", [1e7, 1])
+def test_e7_coordinates_whether_converted_or_not(units):
+    fixes = fortnight(lat=35, lon=139)
+    scaled = fixes.assign(latE7=fixes["lat"] * units, lngE7=fixes["lon"] * units)
+    stays = tm.find_places(scaled, time="time", lat="latE7", lon="lngE7", tz="Asia/Tokyo")
+    expected = tm.find_places(fixes, **FIXES, tz="Asia/Tokyo")
+    np.testing.assert_allclose(stays[["lat", "lon"]], expected[["lat", "lon"]])
+
+
+@pytest.mark.parametrize(
+    ("lat", "lon", "tz"),
+    [
+        (40.7, -74.0, "America/New_York"),
+        (52.5, 13.4, "Europe/Berlin"),
+        (51.5, -0.1, "Europe/London"),
+        (19.1, 72.9, "Asia/Kolkata"),
+        (-33.9, 18.4, "Africa/Johannesburg"),
+    ],
+)
+def test_swapped_coordinates_are_refused(lat, lon, tz):
+    assert len(tm.find_places(fortnight(lat=lat, lon=lon), **FIXES, tz=tz))
+    with pytest.raises(ValueError, match="seem to be swapped"):
+        tm.find_places(fortnight(lat=lon, lon=lat), **FIXES, tz=tz)
+
+
+@pytest.mark.parametrize(
+    ("lat", "lon", "tz"),
+    [
+        (42.9, -9.3, "Europe/Madrid"),
+        (39.5, 76.0, "Asia/Shanghai"),
+        (-50.3, -72.3, "America/Argentina/Rio_Gallegos"),
+        (-67.6, -68.1, "Antarctica/Rothera"),
+    ],
+)
+def test_the_edge_of_a_time_zone_is_not_taken_for_a_swap(lat, lon, tz):
+    assert len(tm.find_places(fortnight(lat=lat, lon=lon), **FIXES, tz=tz))
+
+
+def test_swapped_names_are_refused():
+    with pytest.raises(ValueError, match="lat='lon' and lon='lat' are swapped"):
+        tm.find_places(fortnight(), time="time", lat="lon", lon="lat")
+
+
+def test_a_negative_accuracy_is_no_fix():
+    stays, left_out = walk((0, 0, 5), (5, 900, -1), (20, 900, -1), (30, 0, 0))
+    assert (stays, left_out) == ([[0, 30]], {"fixes with no position": 2})
 
 
 def test_the_radius_and_the_least_duration():

@@ -1,7 +1,6 @@
 """From a command's files and options to sequences: which readers run, and with what."""
 
 import argparse
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from trailmix import io
 from trailmix.base.estimator import Estimator
+from trailmix.base.notices import warn
 from trailmix.cli import options
 from trailmix.cli.options import flag
 from trailmix.data.labels import Label
@@ -139,11 +139,10 @@ def _for_another_format(
             repeated[name] = recipe.options[name]
     if "offset" in given:
         repeated.pop("tz", None)
-    warnings.warn(
+    warn(
         f"the file is read by {' and '.join(readers)}, but the model's data was read by "
         f"{' and '.join(recipe.readers)}; of the options used then, these are repeated: "
-        f"{', '.join(map(flag, repeated)) or 'none'}",
-        stacklevel=1,
+        f"{', '.join(map(flag, repeated)) or 'none'}"
     )
     return repeated | given
 

@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.data.labels import GAP, code_table
 from trailmix.data.sequences import Sequences
-from trailmix.io import text
+from trailmix.io import notations, text
 from trailmix.io.log import NoEventsError
 from trailmix.io.recording import recorded
 from trailmix.io.states import StateMap, StateRules, collapse, tally
 from trailmix.io.table import Source
 
-_SEPARATORS = ("\t", "->", " > ", ";", ",", "|")
-_INTEGER = re.compile(r"-?\d+")
-_TITLE_LINES = 10
-_HEAD = 1 << 14
+_HEAD = 1 << 14  # the characters from which a file's format and separator are told
+_INTEGER = r"-?\d+"
+_LONGEST_TITLE = 3  # lines
+_LINES_TO_TELL_A_TITLE = 10  # among fewer, a line of words may well be a sequence
+_LINES_TO_TELL_A_HEADER = 4
+_NAME_OF_A_COLUMN_OF_PATHS = r"(?i)(\w+[ _])?(path|sequence|journey)s?"
 
 
 @recorded
@@ -37,6 +39,7 @@ def read_lines(
 
     Comments start with "% " or "# ". If the labels count from 1 into a line of names that stands
     between comments (the MSNBC layout), the names are used. SPMF's -1 and -2 are taken as markers.
+    Runs such as (school,2)-(work,10) are written out. XML, JSON and tables are refused.
 
     Args:
         path: A path, a folder, a glob or a list of them.
@@ -62,7 +65,8 @@ def read_lines(
     if not len(codes):
         raise NoEventsError(f"{files[0].path} holds no sequences")
 
-    table, states = rules.alphabet(list(zip(labels)), tally(np.zeros(0, np.int64), codes), left_out)
+    counts = tally(np.zeros(0, np.int64), codes)
+    table, states = rules.alphabet([(label,) for label in labels], counts, left_out)
     if files[0].names:  # keep the order that the file gives
         position = {name: i for i, name in enumerate(files[0].names)}
         listed = sorted(states, key=lambda state: position.get(str(state), len(position)))
@@ -73,29 +77,18 @@ def read_lines(
     return Sequences.from_codes(codes, offsets, states, left_out=left_out)
 
 
-def _separator(head: str, path: Path) -> str:
-    lines = [line for line in map(str.strip, head.splitlines()) if line[:1] not in "%#@"]
-    if any(re.match(r"""\[+(["']|\d+,)|\{"|\[$""", line) for line in lines[:1]):
-        raise ValueError(f"{path} holds JSON or Python values; parse them, and call Sequences")
-    doubts = []
-    for separator in _SEPARATORS:
-        split = sum(separator in line for line in lines)
-        only_spaced = sum(separator not in line and len(line.split()) > 1 for line in lines)
-        if split and split >= only_spaced:
-            return separator
-        doubts += [separator] * (separator != "\t" and 10 * split > only_spaced)
-    if all(len(line.split()) == 1 for line in lines):
-        doubts += [mark for mark in ">-" if any(line.count(mark) > 1 for line in lines)]
-    if doubts:
-        raise ValueError(
-            f"it is unclear what stands between the labels of {path}; "
-            f"pass separator={doubts[0]!r} or ' '"
-        )
-    return " "
+def _head(contents: str) -> str:
+    """The start of a text, in whole lines unless the first is very long."""
+    if len(contents) <= _HEAD:
+        return contents
+    return contents[:_HEAD].rpartition("\n")[0] or contents[:_HEAD]
 
 
 class _File:
-    """One file's sequences: ``codes`` into ``labels``, with the ``lengths`` that are not 0."""
+    """One file's sequences: ``codes`` into ``labels``, with the ``lengths`` that are not 0.
+
+    ``names`` are the states in the file's own order, if it lists them.
+    """
 
     def __init__(
         self,
@@ -106,28 +99,40 @@ class _File:
         left_out: Counter[str],
     ) -> None:
         self.path = path
-        with text.open_text(path, text.encoding_of(path, encoding, search=True)) as file:
-            skipped = len(text.skip_lines(file, skip, path))
-            contents = file.read()
-        separator = separator or _separator(contents[:_HEAD], path)
-        if separator == " ":
-            contents = contents.replace("\xa0", " ")
-        self.codes, offsets, self.labels = _core.split_lines(
-            contents, separator if separator != " " else ""
-        )
-        self.lengths = np.diff(offsets)
         self.names: list[str] = []
-        self._lines = np.flatnonzero(self.lengths)  # where each sequence is in the file, from 0
-        self.lengths = self.lengths[self._lines]
-        self._lines += skipped
+        with text.open_text(path, text.encoding_of(path, encoding, search=True)) as file:
+            self._n_skipped = len(text.skip_lines(file, skip, path))
+            contents = file.read()
+        head = _head(contents)
+        notations.refuse_other_formats(head, separator, path)
+        has_runs = notations.holds_runs(head, separator, path)
+        if has_runs:
+            self._split(*notations.separate_runs(contents))
+        else:
+            self._split(contents, separator or notations.find_separator(head, path))
         if len(self.codes):
             comments = self._comments(contents)
             left_out["comment lines"] += int(comments.sum())
             self._take_names(comments)
             self._drop_lines(comments)
-        if len(self.codes):
-            self._refuse_title()
-            self._drop_spmf_markers(contents)
+        if not len(self.codes):
+            return
+
+        if has_runs:
+            self._expand_runs()
+            return
+        self._refuse_title()
+        if separator is None:
+            self._refuse_header()
+        self._drop_spmf_markers(contents)
+
+    def _split(self, contents: str, separator: str) -> None:
+        if separator == " ":  # the core takes no separator to mean any white space
+            contents, separator = contents.replace("\N{NO-BREAK SPACE}", " "), ""
+        self.codes, offsets, self.labels = _core.split_lines(contents, separator)
+        line_lengths = np.diff(offsets)
+        self._lines = np.flatnonzero(line_lengths)  # where each sequence is in the text, from 0
+        self.lengths = line_lengths[self._lines]
 
     def _starts(self) -> NDArray[np.int64]:
         return np.append(0, np.cumsum(self.lengths[:-1]))
@@ -137,33 +142,42 @@ class _File:
         matches = re.compile(pattern).fullmatch
         return np.array([*(matches(label) is not None for label in self.labels), False])
 
+    def _differs(self, pattern: str | re.Pattern[str]) -> NDArray[np.bool_]:
+        """By code, whether there is a label and it does not match."""
+        differs = ~self._matches(pattern)
+        differs[GAP] = False
+        return differs
+
     def _has_words(self) -> NDArray[np.bool_]:
         """By sequence, whether any label is not an integer."""
-        words = ~self._matches(_INTEGER)
-        words[GAP] = False
-        return np.logical_or.reduceat(words[self.codes], self._starts())
+        is_word = self._differs(_INTEGER)
+        return np.logical_or.reduceat(is_word[self.codes], self._starts())
 
     def _comments(self, contents: str) -> NDArray[np.bool_]:
         """A label may be "#tag" or "@name", so those start comments only among integers."""
-        firsts = self.codes[self._starts()]
-        sure, likely = self._matches(r"[%#]+(\s.*)?")[firsts], self._matches("[%#@].*")[firsts]
-        if (likely == sure).all():
+        first_codes = self.codes[self._starts()]
+        sure = self._matches(r"[%#]+(\s.*)?")[first_codes]
+        likely = self._matches("[%#@].*")[first_codes]
+        if (likely == sure).all() or likely.all():
             return sure
-        is_numeric = np.count_nonzero(self._has_words() & ~likely) <= contents.startswith("%")
-        return likely if is_numeric and not likely.all() else sure
+        lines_of_words = np.count_nonzero(self._has_words() & ~likely)
+        lines_of_names = 1 if contents.startswith("%") else 0  # as the MSNBC layout has
+        return likely if lines_of_words <= lines_of_names else sure
 
     def _take_names(self, comments: NDArray[np.bool_]) -> None:
         """In the MSNBC layout, use the names and mark their line as a comment."""
-        first = int(comments.argmin())
-        if not (0 < first < len(comments) - 2 and comments[first + 1]):
+        first = int(comments.argmin())  # the first line that is no comment
+        is_between_comments = 0 < first < len(comments) - 2 and comments[first + 1]
+        if not is_between_comments:
             return
-        has_words = self._has_words() & ~comments
-        if not has_words[first] or has_words.sum() > 1:
+        lines_of_words = np.flatnonzero(self._has_words() & ~comments)
+        if not np.array_equal(lines_of_words, [first]):
             return
         start = self.lengths[:first].sum()
         line = self.codes[start : start + self.lengths[first]]
         self.names = [self.labels[code] for code in line if code != GAP]
         comments[first] = True
+
         name_of = {str(number): name for number, name in enumerate(self.names, 1)}
         unnamed = np.array([*(label not in name_of for label in self.labels), False])
         wrong = unnamed[self.codes] & np.repeat(~comments, self.lengths)
@@ -179,34 +193,66 @@ class _File:
         """Stop at the first label that is marked."""
         if wrong.any():
             event = int(wrong.argmax())
-            line = self._lines[np.searchsorted(self._starts(), event, "right") - 1] + 1
+            sequence = np.searchsorted(self._starts(), event, "right") - 1
+            line = self._n_skipped + self._lines[sequence] + 1
             label = self.labels[self.codes[event]]
             raise ValueError(f"{self.path}, line {line}: {label!r:.60} {problem}")
 
+    def _expand_runs(self) -> None:
+        is_no_run = self._differs(notations.RUN)
+        self._refuse(is_no_run[self.codes], "is not a run such as (work,3), as the others are")
+        self.codes, self.lengths, self.labels = notations.expand_runs(
+            self.codes, self.lengths, self.labels
+        )
+
     def _refuse_title(self) -> None:
-        words = ~self._matches(_INTEGER)
-        words[GAP] = False
-        if self.names or len(self.lengths) < _TITLE_LINES or not words[self.codes[0]]:
+        """Stop if words stand only in the first lines of a file of numbers."""
+        if self.names or len(self.lengths) < _LINES_TO_TELL_A_TITLE:
             return
-        has_words = self._has_words()
-        if not has_words[min(int(has_words.argmin()) or len(has_words) - 1, 3) :].any():
+        is_word = self._differs(_INTEGER)
+        if not is_word[self.codes[0]]:
+            return
+        lines_of_words = np.flatnonzero(self._has_words())
+        is_one_block = lines_of_words[-1] == len(lines_of_words) - 1
+        if is_one_block and len(lines_of_words) <= _LONGEST_TITLE:
             self._refuse(
-                words[self.codes],
+                is_word[self.codes],
                 "starts a title or a header, as the lines below hold numbers; put '% ' before it",
+            )
+
+    def _refuse_header(self) -> None:
+        """Stop if the first line names the columns of a table: its words never come again."""
+        width = self.lengths[0]
+        first_line, below = self.codes[:width], self.codes[width:]
+        names = [self.labels[code] for code in first_line if code != GAP]
+        if width == 1:
+            is_table = re.fullmatch(_NAME_OF_A_COLUMN_OF_PATHS, names[0]) is not None
+        else:
+            has_rows = len(self.lengths) >= _LINES_TO_TELL_A_HEADER
+            is_table = has_rows and np.median(self.lengths) == width == self.lengths.max()
+        are_names = len(set(names)) == len(names) and all(name[0].isalpha() for name in names)
+        if is_table and are_names and not np.isin(below, first_line[first_line != GAP]).any():
+            self._refuse(
+                first_line != GAP,
+                "starts the header of a table; use read_events for one row an event, or read_wide "
+                "for one row a sequence, or, if the line is a sequence, pass separator=",
             )
 
     def _drop_spmf_markers(self, contents: str) -> None:
         """SPMF ends each step with -1 and each sequence with -2, and may name its items."""
         if not {"-1", "-2"} <= set(self.labels):
             return
-        step_end, line_end = (self.codes == self.labels.index(mark) for mark in ("-1", "-2"))
-        ends = np.cumsum(self.lengths) - 1
-        if 2 * line_end[ends].sum() <= len(ends) or line_end.sum() > line_end[ends].sum():
+        ends_step = self.codes == self.labels.index("-1")
+        ends_sequence = self.codes == self.labels.index("-2")
+        n_marked_lines = ends_sequence[np.cumsum(self.lengths) - 1].sum()
+        most_are_marked = 2 * n_marked_lines > len(self.lengths)
+        if not most_are_marked or ends_sequence.sum() > n_marked_lines:  # -2 is a label here
             return
-        is_item = ~(step_end | line_end)
-        crowded = is_item & np.append(False, is_item[:-1])
-        crowded[self._starts()] = False
-        self._refuse(crowded, "shares its step with another item, but a step has one state")
+
+        is_item = ~(ends_step | ends_sequence)
+        follows_item = is_item & np.append(False, is_item[:-1])
+        follows_item[self._starts()] = False
+        self._refuse(follows_item, "shares its step with another item, but a step has one state")
         self.lengths = np.add.reduceat(is_item, self._starts(), dtype=np.int64)
         self.codes = self.codes[is_item]
         name_of = dict(re.findall(r"^@ITEM=(\d+)=(.*\S)", contents, re.MULTILINE))

@@ -14,6 +14,7 @@ from trailmix.data.zones import DAY, HOUR, Times
 from trailmix.io import clock
 from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column
+from trailmix.io.coordinates import coordinate_columns, in_degrees, refuse_swapped
 from trailmix.io.days import HOLD
 from trailmix.io.intervals import spans
 from trailmix.io.log import Log, NoEventsError, Query, Where, ranked, read_log
@@ -29,7 +30,7 @@ type Stays = pd.DataFrame  # an alias, so that reading a signature does not impo
 _NIGHT = (0, 6 * HOUR)
 _OFFICE_HOURS = (9 * HOUR, 17 * HOUR)
 _WORKDAYS = 5
-_FAR_FROM_GREENWICH = 30  # degrees, or two hours of the sun
+_NAMES_OF_UTC = ("UTC", "Etc/UTC")
 
 
 @recorded
@@ -66,8 +67,10 @@ def find_places(
     "place <n_places>" (by time spent) or "other". ``place_id`` numbers each user's places.
 
     Args:
-        lat, lon: The columns of coordinates, in degrees.
-        accuracy, max_accuracy: A column of errors in metres, and the largest to keep.
+        lat, lon: The columns of coordinates, in degrees, or in ten-millionths of a degree if
+            their names end in E7.
+        accuracy, max_accuracy: A column of errors in metres, and the largest to keep. A negative
+            error means that there was no fix.
         radius: Metres from the centre of a stay within which it goes on, and from the centre of
             a place within which a stay is there.
         min_duration: The shortest stay.
@@ -90,7 +93,7 @@ def find_places(
     )
     real_number("max_accuracy", max_accuracy, 0)
     whole_number("n_places", n_places, 0, 1000)
-    numbers = {"lat": (lat, 90.0), "lon": (lon, 360.0)}
+    numbers = coordinate_columns(lat, lon)
     if accuracy is not None:
         numbers["accuracy"] = (accuracy, 1e12)
     query = Query(
@@ -105,6 +108,7 @@ def find_places(
 
     def scan(rows: Rows, offsets: NDArray[np.int64], left_out: Counter[str]) -> Rows:
         assert log.timing
+        rows |= {name: in_degrees(rows[name]) for name in ("lat", "lon")}
         fixes = _good_fixes(rows, max_accuracy, left_out)
         offsets = np.append(np.flatnonzero(np.diff(fixes["owner"], prepend=-1)), len(fixes["lat"]))
         times = log.timing.instants(fixes["time"])
@@ -127,12 +131,8 @@ def find_places(
         raise NoEventsError(
             f"there are no stays ({reasons}); check lat= and lon=, or raise radius= or max_gap="
         )
-    in_utc = log.timing.absolute and not (log.timing.zone or np.any(stays.get("time_shift", 0)))
-    if in_utc and np.median(np.abs(stays["lon"])) > _FAR_FROM_GREENWICH:
-        raise ValueError(
-            "the times are UTC and the fixes are far from Greenwich, so nights and working hours "
-            "are unknown; pass tz=, a zone such as 'America/New_York'"
-        )
+    _require_local_time(stays, log, query.times)
+    refuse_swapped(stays["lat"], stays["lon"], log.timing.zone)
     return _table(stays, log, n_places).assign(
         place_id=stays["place_id"], lat=stays["lat"], lon=stays["lon"]
     )
@@ -197,14 +197,30 @@ def name_places(
     stays = log.map_parts(resolve)
     if not len(stays["time"]):
         raise NoEventsError(f"column {place!r} holds no places")
+    _require_local_time(stays, log, query.times)
     return _table(stays, log, n_places).assign(place_id=_column(ids, stays["place_id"]))
 
 
+def _require_local_time(stays: Rows, log: Log, options: TimeOptions) -> None:
+    """Homes are told by the night, and UTC does not say when that is."""
+    assert log.timing
+    if options.tz is not None or options.offset is not None or not log.timing.absolute:
+        return
+    zone = log.timing.zone  # that of a data frame's own column, if any
+    has_zone = zone is not None and clock.zone_name(zone) not in _NAMES_OF_UTC
+    if not (has_zone or np.any(stays.get("time_shift", 0))):
+        raise ValueError(
+            "the times are UTC, so nights and working hours are unknown; pass tz=, a zone such as "
+            "'America/New_York', or 'UTC' if that is the local time"
+        )
+
+
 def _good_fixes(rows: Rows, max_accuracy: float, left_out: Counter[str]) -> Rows:
-    """Phones write 0, 0 when they have no position."""
+    """With no position, phones write 0, 0, or a stale one with a negative accuracy."""
     lat, lon = rows["lat"], rows["lon"]
-    located = ~np.isnan(lat + lon) & ((lat != 0) | (lon != 0))
-    vague = located & (rows.get("accuracy", np.zeros(1)) > max_accuracy)
+    accuracy = rows.get("accuracy", np.zeros(1))
+    located = ~np.isnan(lat + lon) & ((lat != 0) | (lon != 0)) & ~(accuracy < 0)
+    vague = located & (accuracy > max_accuracy)
     left_out["fixes with no position"] += int(np.count_nonzero(~located))
     left_out[f"fixes less accurate than {max_accuracy:g} m"] += int(np.count_nonzero(vague))
     return take(rows, located & ~vague)

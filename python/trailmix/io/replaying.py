@@ -1,10 +1,10 @@
 """Read new data as a recipe says."""
 
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from trailmix.base.notices import warn
 from trailmix.data.recipe import UNSTORED, Recipe, Step
 from trailmix.data.sequences import Sequences
 from trailmix.io import clock
@@ -80,10 +80,9 @@ def _plan(step: Step, overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[s
         if name == "where" and _only_supplies_functions(value, stored):
             value = stored | dict(value)
         if _contradicts(name, value, stored):
-            warnings.warn(
+            warn(
                 f"{name}={value!r:.200} is used, but the model's data was read with "
-                f"{name}={stored!r:.200}",
-                stacklevel=3,
+                f"{name}={stored!r:.200}"
             )
             if name == "min_state_count":
                 # States are counted afresh, and the earlier ones only say how to spell them.

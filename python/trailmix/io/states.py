@@ -1,7 +1,6 @@
 """From the labels in a file to the alphabet of a model: channels, maps, rare states, repeats."""
 
 import json
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.base.arguments import whole_number
+from trailmix.base.notices import warn
 from trailmix.base.runtime import LimitError
 from trailmix.data.labels import GAP, Codes, Label, as_label, code_table, in_order, is_missing
 from trailmix.io.columns import Column, as_columns, composed, listing
@@ -210,10 +210,9 @@ def _spelt_as(states: list[Label], labels: list[Label | None]) -> list[Label | N
 
 def _warn_of_unmapped(labels: Sequence[Label]) -> None:
     if labels:
-        warnings.warn(
+        warn(
             f"the state_map function of the model's data never saw {listing(labels)}, so they "
-            "are not renamed; to rename them, pass the function again as state_map=",
-            stacklevel=2,
+            "are not renamed; to rename them, pass the function again as state_map="
         )
 
 
