@@ -11,11 +11,13 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Self
 
+from trailmix.io import tabs
 from trailmix.io.columns import Column, folded, listing
 from trailmix.io.text import BLOCK, blocks
 
 _SEPARATORS = "\t;,| "
 _TITLE_LINES = 100
+_HEADER_LINES = 10
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Layout:
     skip: int  # lines before the first row
     aligned: bool  # runs of separators count as one
     plain: bool  # DuckDB can skip the lines before the first row
+    loose_quotes: bool  # a TSV file in which a quote may be mere text
 
     def below(self, lines: Sequence[str]) -> Self:
         """The layout of a file that has these lines before the table."""
@@ -38,7 +41,8 @@ def _cells(lines: Sequence[str], separator: str) -> list[list[str]]:
     for line in lines:
         try:
             line = line.strip() if separator == " " else line
-            row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
+            row = tabs.cells(line) if separator == "\t" else next(reader, [])
         except csv.Error:
             row = []
         cells = [cell.strip() for cell in row]
@@ -74,24 +78,31 @@ def find_layout(
         separator, first = _first_row(tables)
     rows = tables[separator][first:]
     width = max(map(_filled, rows))
+    loose_quotes = separator == "\t" and not tabs.always_quotes(lines[first:])
     if not names and not header:
         if header is None:
             _refuse_header(rows, [int(column) for column in wanted], name)
         width = max(map(len, rows)) if ragged else min(_usual_width(rows), len(rows[0]))
-        return Layout(separator, range(width), first, separator == " ", first == 0)
+        return Layout(separator, range(width), first, separator == " ", first == 0, loose_quotes)
     cells = rows[0][: max(width, 1)]
-    # A header line may end inside a quoted name, as spreadsheets write wrapped text.
-    last = first
-    while "".join(lines[first : last + 1]).count('"') % 2 and last + 1 < len(lines):
-        last += 1
-    if first < last < min(first + 10, len(lines) - 1):
+    last = _end_of_header(lines, first, rows)
+    if last > first:
         cells = _cells([" ".join(lines[first : last + 1])], separator)[0]
-    else:
-        last = first
     aligned = separator == " " or (separator == "\t" and _is_aligned(rows))
     cells = [cell for cell in cells if cell or not aligned]
     plain = last == first and not any('"' in line for line in lines[:first])
-    return Layout(separator, cells, last + 1, aligned, plain)
+    return Layout(separator, cells, last + 1, aligned, plain, loose_quotes)
+
+
+def _end_of_header(lines: list[str], first: int, rows: list[list[str]]) -> int:
+    """The header's last line. A quoted name may span lines, as spreadsheets write wrapped text."""
+    widths = {len(row) for row in [row for row in rows if row][:3]}
+    if widths == {_usual_width(rows)}:
+        return first  # whole rows follow, so an odd quote is a stray one
+    for last in range(first, min(first + _HEADER_LINES, len(lines) - 1)):
+        if "".join(lines[first : last + 1]).count('"') % 2 == 0:
+            return last
+    return first
 
 
 def _is_aligned(rows: list[list[str]]) -> bool:
@@ -154,11 +165,18 @@ def _tidied(block: str, layout: Layout) -> str:
     return block[1:]
 
 
-def write_tidy(text: IO[str], layout: Layout, target: Path) -> None:
-    """Copy the rows as UTF-8 with no stray white space. Each line keeps its number."""
+def write_tidy(text: IO[str], layout: Layout, target: Path, *, requote: bool, ragged: bool) -> None:
+    """Copy the rows as UTF-8 with no stray white space. Each line keeps its number.
+
+    With ``requote``, the copy of a TSV file has its quotes as CSV has them.
+    """
     with target.open("w", encoding="utf-8", newline="\n") as copy:
         copy.write("\n" * sum(1 for _ in islice(text, layout.skip)))
-        copy.writelines(_tidied(block, layout) for block in blocks(text))
+        pieces = (_tidied(block, layout) for block in blocks(text))
+        if requote:
+            lines = (line for piece in pieces for line in piece.removesuffix("\n").split("\n"))
+            pieces = (row + "\n" for row in tabs.requoted(lines, len(layout.header), ragged))
+        copy.writelines(pieces)
 
 
 def records(text: IO[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:

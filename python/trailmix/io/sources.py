@@ -13,7 +13,7 @@ import numpy as np
 lazy import duckdb
 lazy import pandas as pd
 
-from trailmix.io import delimited, text
+from trailmix.io import delimited, tabs, text
 from trailmix.io.columns import Column, listing, positions, quoted
 from trailmix.io.scratch import Scratch
 from trailmix.io.workbooks import read_sheets
@@ -59,6 +59,7 @@ class Opener:
     wanted: list[Column]
     options: FileOptions
     tidy: bool
+    read_through: set[Path] = field(default_factory=set)  # so their checksums are checked
     _layouts: dict[str, delimited.Layout] = field(default_factory=dict)
 
     def file(self, path: Path) -> Part:
@@ -97,16 +98,24 @@ class Opener:
             self._layouts[first_line] = layout
         layout = layout.below(skipped)
         picks = positions(self.wanted, layout.header, name)
-        if self._needs_copy(path, encoding) or layout.aligned or not layout.plain:
+        copied = self._needs_copy(path, encoding) or layout.aligned or not layout.plain
+        if layout.loose_quotes and not copied:
+            if copied := tabs.has_doubtful_quote(path):
+                encoding = text.encoding_of(path, self.options.encoding, search=True)
+            self.read_through.add(path)
+        if copied:
+            requote = layout.loose_quotes or (self.tidy and layout.separator == "\t")
             with text.open_text(path, encoding) as lines:
                 path = self._new_copy()
-                delimited.write_tidy(lines, layout, path)
+                delimited.write_tidy(
+                    lines, layout, path, requote=requote, ragged=self.options.ragged
+                )
         padded = self.options.ragged and self.tidy  # padding short rows takes one thread
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(layout.header)))
         reader = (
             f"read_csv({{}}, columns={{{columns}}}, delim={quoted(layout.separator)}, "
             f"skip={layout.skip}, header=false, auto_detect=false, strict_mode=true, "
-            f"quote='\"', escape='\"', max_line_size={_LONGEST_LINE}, "
+            f"nullstr=['', '\\N'], quote='\"', escape='\"', max_line_size={_LONGEST_LINE}, "
             f"buffer_size={2 * _LONGEST_LINE}, null_padding={padded}, "
             f"parallel={not padded}, {_storage(path)})"
         )

@@ -158,7 +158,8 @@ def read_table[T](
                 for path in paths or []:
                     parts.append(opener.file(path))
                 parts = parts or [opener.frame(source, len(labels))]
-                with text.checking_gzip(part.path for part in parts if part.path):
+                in_use = {part.path for part in parts if part.path}
+                with text.checking_gzip(sorted(in_use - opener.read_through)):
                     return work(Table(connection, parts, len(labels)))
             except (duckdb.Error, _ScanError, UnicodeDecodeError) as error:
                 message = _message(error)
