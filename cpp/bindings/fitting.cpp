@@ -12,17 +12,17 @@ using namespace chains;
 template <class T>
 using Shared = std::shared_ptr<const T>;
 
-constexpr Index kMaxStarts = 1 << 20;
+constexpr Index kMaxStarts = 1 << 20;  // guards memory; users' limit is in settings.py
 
 em::Outcome fit(const em::Problem& problem, const std::vector<TableArrays>& given, bool search,
-                Index n_starts, Index max_steps, double tolerance, std::uint64_t seed,
+                Index effort, Index max_steps, double tolerance, std::uint64_t seed,
                 double time_limit, const py::function& report, int n_threads) {
-  require(n_starts >= 1 && n_starts <= kMaxStarts, "the number of starts is out of range");
+  require(effort >= 1 && effort <= kMaxStarts, "the number of starts is out of range");
   std::vector<em::Fit> starts;
   starts.reserve(given.size());
   for (const TableArrays& start : given) starts.emplace_back(to_table(start, problem.shape()));
-  const em::Settings settings{search,    n_starts, max_steps,
-                              tolerance, seed,     resolve_threads(n_threads)};
+  const em::Settings settings{search,    effort, max_steps,
+                              tolerance, seed,   resolve_threads(n_threads)};
   Progress progress =
       watch_for_ctrl_c([&](double share, double best) { report(share, best); }, time_limit);
   return without_gil([&] { return em::fit(problem, std::move(starts), settings, progress); });
@@ -89,7 +89,7 @@ void bind_fitting(py::module_& module) {
       .def_readonly("n_best", &Outcome::n_best)
       .def_readonly("n_passes", &Outcome::n_passes);
   py::class_<em::Problem>(module, "Problem")
-      .def("fit", &fit, arg("starts"), py::kw_only(), arg("search"), arg("n_starts"),
+      .def("fit", &fit, arg("starts"), py::kw_only(), arg("search"), arg("effort"),
            arg("max_steps"), arg("tolerance"), arg("seed"), arg("time_limit"), arg("report"),
            arg("n_threads"));
 

@@ -12,7 +12,7 @@ namespace trailmix::bindings {
 
 using TableArrays = std::tuple<Array<double>, Array<double>, Array<double>>;
 
-inline constexpr int kMaxClusters = 1 << 16;
+inline constexpr int kMaxClusters = 1 << 16;  // guards memory; users' limit is in settings.py
 
 // The table must have this many features.
 inline em::Table to_table(const TableArrays& arrays, Code n_features) {

@@ -11,8 +11,9 @@ namespace {
 
 constexpr Index kUnitsPerTask = 256;
 
-constexpr Index kBatches = 16;  // in a sweep; so few units move at once that they hardly interact
-constexpr Index kTasks = 128;   // in a batch, enough to balance 64 threads
+constexpr Index kStagesPerSweep =
+    16;                        // in a sweep; so few units move at once that they hardly interact
+constexpr Index kTasks = 128;  // in a stage, enough to balance 64 threads
 
 // The temperature chases a falling share of moves, so the schedule needs no scale. After each sweep
 // it is multiplied by (wanted moves / moves)^kResponse, within a factor of kLargestChange.
@@ -55,12 +56,12 @@ Assigned assign(const Counts& counts, const Table& logs, int n_threads) {
   return {std::move(clusters), em::sum(certainties) / em::sum(counts.weights())};
 }
 
-Annealer::Annealer(const ChainProblem& problem, bool in_batches, int n_threads)
+Annealer::Annealer(const ChainProblem& problem, bool in_stages, int n_threads)
     : shape_(problem.shape()),
       cells_(*problem.data().cells),
-      prior_(problem.rows()),
+      prior_(problem.row_prior()),
       counts_(*problem.data().local),
-      in_batches_(in_batches),
+      in_stages_(in_stages),
       n_threads_(n_threads) {
   RowBuilder row_totals(cells_.n_rows());
   for (Index unit = 0; unit < counts_.n_units(); ++unit) {
@@ -84,24 +85,24 @@ Annealer::Annealer(const ChainProblem& problem, bool in_batches, int n_threads)
   });
 }
 
-// A batch chooses against the counts from before it. Then each thread makes the moves on lines of
+// A stage chooses against the counts from before it. Then each thread makes the moves on lines of
 // its own, so every line is changed in the same order on any number of threads.
-Index Annealer::sweep_in_batches(const Assignment& state, double temperature,
-                                 std::uint64_t seed) const {
+Index Annealer::sweep_in_stages(const Assignment& state, double temperature,
+                                std::uint64_t seed) const {
   const AnnealKernels& kernels = anneal_kernels();
-  const Index grain = state.n_units / (kBatches * kTasks) + 1;
+  const Index grain = state.n_units / (kStagesPerSweep * kTasks) + 1;
   const Index n_lines = line_of_sizes() + 1;
   std::vector<Code> chosen(state.n_units);
   Index moved = 0;
-  for (Index batch = 0; batch < kBatches; ++batch) {
-    // Units are sorted by length, so a batch takes runs from all over to even out the work.
+  for (Index stage = 0; stage < kStagesPerSweep; ++stage) {
+    // Units are sorted by length, so a stage takes runs from all over to even out the work.
     const auto for_each_unit = [&](Index task, const auto& visit) {
-      const Index first = (task * kBatches + batch) * grain;
+      const Index first = (task * kStagesPerSweep + stage) * grain;
       for (Index unit = first; unit < std::min(first + grain, state.n_units); ++unit) visit(unit);
     };
     parallel_for(kTasks, n_threads_, [&](Index task, int /*thread*/) {
       Doubles gains(shape_.stride());
-      Random random(seed, batch, task);
+      Random random(seed, stage, task);
       for_each_unit(task, [&](Index unit) {
         chosen[unit] =
             kernels.choose(state, unit, shape_.n_clusters, temperature, random, gains.data());
@@ -146,22 +147,22 @@ void Annealer::cool(std::vector<Code>& clusters, double heat, Index n_sweeps, Ra
                     Progress& progress) const {
   const AnnealKernels& kernels = anneal_kernels();
   Doubles table = table_of(clusters);
-  Doubles entropies(table.size());
+  Doubles n_log_ns(table.size());
   Doubles scratch(shape_.stride());
-  kernels.tabulate(table.data(), entropies.data(), std::ssize(table));
+  kernels.tabulate(table.data(), n_log_ns.data(), std::ssize(table));
   const Assignment state{.terms = terms_.data(),
                          .offsets = offsets_.data(),
                          .weights = counts_.weights().data(),
                          .n_units = counts_.n_units(),
                          .clusters = clusters.data(),
                          .counts = table.data(),
-                         .entropies = entropies.data(),
+                         .n_log_ns = n_log_ns.data(),
                          .scratch = scratch.data()};
 
   double temperature = kFirstTemperature;
   for (Index sweep = 1; sweep <= n_sweeps && !progress.should_stop(); ++sweep) {
-    const Index moved = in_batches_ ? sweep_in_batches(state, temperature, random.bits())
-                                    : kernels.sweep(state, shape_.n_clusters, temperature, random);
+    const Index moved = in_stages_ ? sweep_in_stages(state, temperature, random.bits())
+                                   : kernels.sweep(state, shape_.n_clusters, temperature, random);
     const double time_left = 1 - static_cast<double>(sweep) / static_cast<double>(n_sweeps);
     const double wanted = heat * std::max(time_left, kFrozen) * static_cast<double>(state.n_units);
     const double change = std::pow((wanted + 1) / static_cast<double>(moved + 1), kResponse);
@@ -172,15 +173,15 @@ void Annealer::cool(std::vector<Code>& clusters, double heat, Index n_sweeps, Ra
 Table Annealer::run(std::vector<Code> clusters, double heat, Index n_sweeps, Random& random,
                     Progress& progress) const {
   cool(clusters, heat, n_sweeps, random, progress);
-  Table counts(shape_);
+  Table statistics(shape_);
   for (Index unit = 0; unit < counts_.n_units(); ++unit) {
     const double weight = counts_.weights()[unit];
-    counts.clusters()[clusters[unit]] += weight;
+    statistics.clusters()[clusters[unit]] += weight;
     counts_.matrix().for_each_entry(unit, [&](Code feature, double count) {
-      counts[feature][clusters[unit]] += weight * count;
+      statistics[feature][clusters[unit]] += weight * count;
     });
   }
-  return counts;
+  return statistics;
 }
 
 }  // namespace trailmix::chains

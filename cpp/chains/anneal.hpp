@@ -22,8 +22,8 @@ Assigned assign(const Counts& counts, const Table& logs, int n_threads);
 
 class Annealer {
  public:
-  // With `in_batches`, many units choose at once, which lets threads share a sweep.
-  Annealer(const ChainProblem& problem, bool in_batches, int n_threads);
+  // With `in_stages`, many units choose at once, which lets threads share a sweep.
+  Annealer(const ChainProblem& problem, bool in_stages, int n_threads);
 
   // Heats until `heat` of the units move in a sweep, cools until almost none do, and returns the
   // counts of the last assignment.
@@ -38,13 +38,13 @@ class Annealer {
   [[nodiscard]] Doubles table_of(const std::vector<Code>& clusters) const;
   void cool(std::vector<Code>& clusters, double heat, Index n_sweeps, Random& random,
             Progress& progress) const;
-  Index sweep_in_batches(const Assignment& state, double temperature, std::uint64_t seed) const;
+  Index sweep_in_stages(const Assignment& state, double temperature, std::uint64_t seed) const;
 
   em::Shape shape_;
   const Cells& cells_;
   const RowPrior& prior_;
   const Counts& counts_;
-  bool in_batches_;
+  bool in_stages_;
   int n_threads_;
   std::vector<Term> terms_;        // what each unit adds to the table
   std::vector<Index> offsets_{0};  // of each unit's terms

@@ -14,13 +14,13 @@ template <class V>
   return n * log(max(n, broadcast<V>(1e-30)));
 }
 
-void tabulate(const double* counts, double* entropies, Index size) {
+void tabulate(const double* counts, double* n_log_ns, Index size) {
   using Pair = Vec<double, 2>;  // the size of a table is even
   Index i = 0;
   for (; i + kLanes<double> <= size; i += kLanes<double>) {
-    store(entropies + i, n_log_n(load<Vec<double>>(counts + i)));
+    store(n_log_ns + i, n_log_n(load<Vec<double>>(counts + i)));
   }
-  for (; i < size; i += 2) store(entropies + i, n_log_n(load<Pair>(counts + i)));
+  for (; i < size; i += 2) store(n_log_ns + i, n_log_n(load<Pair>(counts + i)));
 }
 
 // `value` in the lane of `cluster`, and `rest` in the others.
@@ -67,10 +67,11 @@ Code draw(double* gains, int n_clusters, double temperature, Random& random) {
     for (const Term* term = begin; term != end; ++term) {
       const Index at = term->line * stride + lane;
       const V after = n_log_n(load<V>(state.counts + at) + term->amount * direction);
-      gain += static_cast<double>(term->sign) * (after - load<V>(state.entropies + at));
+      gain += static_cast<double>(term->sign) * (after - load<V>(state.n_log_ns + at));
     }
     store(gains + lane, gain * direction);
   });
+  // A merged unit moves all its copies, so its gain is judged for each copy.
   return draw(gains, n_clusters, temperature * state.weights[unit], random);
 }
 
@@ -87,7 +88,7 @@ Code draw(double* gains, int n_clusters, double temperature, Random& random) {
       const Index at = term->line * stride + lane;
       const V after = load<V>(state.counts + at) + term->amount * direction;
       store(state.counts + at, after);
-      store(state.entropies + at, n_log_n(after));
+      store(state.n_log_ns + at, n_log_n(after));
     }
   });
 }

@@ -10,8 +10,9 @@
 namespace trailmix::chains {
 namespace {
 
-// Chunks are fixed by the data, and their sums are added in order, so threads change no bit.
-// Costs are in nanoseconds; see SparseMatrix::cost.
+// A block is eight units. A tile is a run of blocks that share a transpose, and a chunk is the
+// tiles that one task sums. Chunks are fixed by the data, and their sums are added in order, so
+// threads change no bit. Costs are in nanoseconds; see SparseMatrix::cost.
 constexpr Index kChunkCost = 24'000;   // the least that is worth a task
 constexpr Index kMaxChunks = 256;      // enough to balance 64 threads
 constexpr Index kCostPerFeature = 48;  // a chunk must dwarf the clearing and adding of its table
@@ -20,6 +21,7 @@ constexpr Index kEnoughChunks = 32;    // with fewer, a large table is better sw
 constexpr Index kTileUnits = 1024;     // whose posteriors fit the first-level cache
 constexpr Index kTileCostPerFeature = 16;  // a tile visits every feature, which must not dominate
 constexpr Index kThreadedCost = 100'000;   // below it, waking threads takes longer than they save
+constexpr Index kDoublesPerSum = 256;      // of the chunks' tables, that one task adds up
 
 // Samples favour units that sway the likelihood. Sway grows faster than the root of a unit's length
 // and slower than its length.
@@ -45,7 +47,7 @@ Counts::Counts(std::span<const double> weights, const SparseMatrix::Source& sour
                int n_threads)
     : n_features_(n_features),
       n_units_(std::ssize(weights)),
-      by_unit_(n_units_, source, n_features + 1, n_threads),
+      by_unit_(n_units_, source, /*padding: the table's line of zeros*/ n_features + 1, n_threads),
       weights_(by_unit_.n_slots()) {
   for (Index slot = 0; slot < n_units_; ++slot) weights_[slot] = weights[by_unit_.origins()[slot]];
   if (n_units_ > 0) cut_into_tiles(n_threads);
@@ -83,12 +85,14 @@ double Counts::expect(const Table& logs, Table& statistics, Scratch& scratch, in
   const int n_clusters = logs.shape().n_clusters;
   const Index stride = logs.shape().stride();
   require(logs.shape().n_features() == n_features_, "the table belongs to other data");
-  if (by_unit_.cost() * std::max(stride / 8, Index{1}) < kThreadedCost) n_threads = 1;
+  if (by_unit_.cost() * std::max(stride / kClustersPerCost, Index{1}) < kThreadedCost)
+    n_threads = 1;
   if (std::ssize(scratch.threads) < n_threads) scratch.threads.resize(n_threads);
   const Pass pass{weights_.data(), logs[0], logs.clusters().data(), nullptr, nullptr, nullptr};
   double* sums = statistics[0];
-  return unit_sweep_.empty() ? expect_by_tile(pass, sums, n_clusters, scratch, n_threads)
-                             : expect_at_once(pass, sums, n_clusters, scratch, n_threads);
+  const bool is_tiled = unit_sweep_.empty();
+  return is_tiled ? expect_by_tile(pass, sums, n_clusters, scratch, n_threads)
+                  : expect_at_once(pass, sums, n_clusters, scratch, n_threads);
 }
 
 double Counts::expect_by_tile(Pass pass, double* sums, int n_clusters, Scratch& scratch,
@@ -124,7 +128,7 @@ double Counts::expect_by_tile(Pass pass, double* sums, int n_clusters, Scratch& 
   };
   parallel_for(n_chunks_, n_threads, std::ref(run));
   if (!serial) {
-    parallel_ranges(size, 256, n_threads, [&](Index begin, Index end) {
+    parallel_ranges(size, kDoublesPerSum, n_threads, [&](Index begin, Index end) {
       for (Index chunk = 1; chunk < n_chunks_; ++chunk) {
         add_to(sums + begin, &scratch.shared[chunk * spacing + begin], end - begin);
       }

@@ -32,7 +32,7 @@ class Information {
         complete_(logs.shape()) {
     for_each_row([&](Code row, int k) {
       double unlisted = 1;
-      double total = problem.rows().strengths[row];
+      double total = problem.row_prior().strengths[row];
       for (Code cell = cells_.begin(row) + 1; cell < cells_.end(row); ++cell) {
         chances_[cell][k] = std::exp(logs[cell][k]);
         unlisted -= chances_[cell][k];

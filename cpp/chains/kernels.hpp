@@ -46,9 +46,9 @@ struct Pass {
 struct PassKernels {
   // The posteriors. Returns the weighted log-likelihood.
   double (*expect)(BlockRange rows, Pass pass, int n_clusters);
-  // Row r times the table goes to line `targets[r]` of `out`, or is added to it.
-  void (*multiply)(BlockRange rows, const double* table, const Code* targets, double* out, bool add,
-                   int n_clusters);
+  // Row r times the table goes to line `out_lines[r]` of `out`, or is added to it.
+  void (*multiply)(BlockRange rows, const double* table, const Code* out_lines, double* out,
+                   bool add, int n_clusters);
   // Rows of log-scores, a line each, become posteriors, n_clusters apart; `totals` gets their logs'
   // normalisers. At most kBatch rows; `scores` and `scratch` hold kBatch lines.
   void (*softmax)(const double* scores, Index n, int n_clusters, double* scratch,
@@ -111,13 +111,13 @@ struct Assignment {
   const double* weights;
   Index n_units;
   Code* clusters;
-  double* counts;     // a table of n
-  double* entropies;  // a table of n log n
-  double* scratch;    // one line
+  double* counts;    // a table of n
+  double* n_log_ns;  // a table of n log n
+  double* scratch;   // one line
 };
 
 struct AnnealKernels {
-  void (*tabulate)(const double* counts, double* entropies, Index size);
+  void (*tabulate)(const double* counts, double* n_log_ns, Index size);
   // Draws a unit's cluster at the given temperature. `gains` holds one line.
   Code (*choose)(const Assignment& state, Index unit, int n_clusters, double temperature,
                  Random& random, double* gains);

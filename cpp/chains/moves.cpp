@@ -13,8 +13,8 @@ namespace {
 constexpr Index kCellsPerTask = 4096;  // each task has a random stream of its own
 
 // What `loosened` adds: enough for EM to grow from, too little to change a cluster.
-constexpr double kTraceOfCounts = 1e-3;
-constexpr double kTraceOfSize = 1e-9;
+constexpr double kCountFloor = 1e-3;
+constexpr double kSizeFloor = 1e-9;
 
 constexpr double kEmptyShare = 1e-7;  // of the data; a smaller cluster has no member
 constexpr double kOddsOfDroppingEmpty = 1e6;
@@ -98,12 +98,12 @@ em::Fit Starts::noisy_copies(Random& random) const {
 
 em::Fit Starts::loosened(Table counts) const {
   const auto sizes = counts.clusters();
-  for (double& size : sizes) size += kTraceOfSize * total_weight_;
+  for (double& size : sizes) size += kSizeFloor * total_weight_;
   const double total = em::sum(sizes);
   for (double& size : sizes) size *= total_weight_ / total;
   for_each_cell(counts, 0, [&](double* line, double pooled, Random& /*unused*/) {
     for (int k = 0; k < shape_.n_clusters; ++k) {
-      line[k] += kTraceOfCounts * pooled * sizes[k] / total_weight_;
+      line[k] += kCountFloor * pooled * sizes[k] / total_weight_;
     }
   });
   std::ranges::fill(counts.covariates(), 0.0);  // they start with no effect
@@ -171,7 +171,7 @@ Index Starts::badly_fitted_unit(const Table& logs, Random& random) const {
 }
 
 em::Fit Starts::drop_and_seed(const em::Fit& from, const Table& logs, Random& random) const {
-  const Index seed = badly_fitted_unit(logs, random);
+  const Index founder = badly_fitted_unit(logs, random);
   Table counts = from.statistics;
   const auto sizes = counts.clusters();
   const int dropped = choose_dropped(sizes, random);
@@ -183,7 +183,7 @@ em::Fit Starts::drop_and_seed(const em::Fit& from, const Table& logs, Random& ra
   for_each_cell(counts, 0, [&](double* line, double pooled, Random& /*unused*/) {
     line[dropped] = (1 - seed_part) * share * pooled;
   });
-  data_.local->matrix().for_each_entry(seed, [&](Code feature, double count) {
+  data_.local->matrix().for_each_entry(founder, [&](Code feature, double count) {
     counts[feature][dropped] += seed_part * sizes[dropped] * count;
   });
   return loosened(std::move(counts));
@@ -212,6 +212,7 @@ Table ChainMoves::logs_of(const em::Fit& fit) const {
 em::Proposal ChainMoves::propose(const em::Fit& from, Random& random) const {
   if (annealer_ && random.uniform() < kChanceOfAnnealing) return annealed(*annealer_, from, random);
   const double kind = random.uniform();
+  // Without restarts, their chance goes to shaking.
   if (kind < kUpToRestart && options_.restarts) return {starts_.noisy_copies(random)};
   if (kind < kUpToShake) return {starts_.shake(from, random)};
   if (kind < kUpToSeed) return {starts_.drop_and_seed(from, logs_of(from), random)};

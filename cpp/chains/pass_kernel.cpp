@@ -19,7 +19,7 @@ constexpr int kRows = kLanes<double>;  // rows in flight
 
 // One strip of the lines of kRows rows.
 template <class Strip>
-struct Tile {
+struct Registers {
   using V = typename Strip::V;
   V at[kRows][Strip::count];
 
@@ -52,10 +52,10 @@ struct Tile {
   }
 };
 
-// Adds the tile's rows, times the table, to the tile.
+// Adds the held's rows, times the table, to the held.
 template <class Strip>
 void gather(const BlockRange& rows, Index row, const double* table, Index stride,
-            Tile<Strip>& tile) {
+            Registers<Strip>& held) {
   using V = typename Strip::V;
   constexpr int kAhead = 64 * kBlock;  // entries to prefetch ahead, about a memory latency's worth
   const Block block = rows.blocks[row / kBlock];
@@ -64,7 +64,7 @@ void gather(const BlockRange& rows, Index row, const double* table, Index stride
   const auto add = [&](int r, double count) {
     const double* line = table + columns[r] * stride;
     unrolled<Strip::count>(
-        [&](int s) { tile.at[r][s] += count * load<V>(line + s * Strip::width); });
+        [&](int s) { held.at[r][s] += count * load<V>(line + s * Strip::width); });
   };
   const std::uint32_t* end = columns + kBlock * block.n_entries;
   for (const auto* plain = columns + kBlock * block.n_counted; columns != plain;
@@ -103,10 +103,10 @@ template <class Strip>
                                            Index stride, double* batch) {
   using V = typename Strip::V;
   for (Index r = 0; r < n; r += kRows) {
-    Tile<Strip> tile;
-    tile.each([&](int, int k, V& sum) { sum = load<V>(log_weights + k); });
-    gather(rows, first + r, table, stride, tile);
-    tile.store_transposed(batch + r);
+    Registers<Strip> held;
+    held.each([&](int, int k, V& sum) { sum = load<V>(log_weights + k); });
+    gather(rows, first + r, table, stride, held);
+    held.store_transposed(batch + r);
   }
 }
 
@@ -116,13 +116,13 @@ template <class Strip>
   using V = typename Strip::V;
   V sum[Strip::count] = {};
   for (Index r = 0; r < n; r += kRows) {
-    Tile<Strip> tile;
-    tile.load_transposed(batch + r);
-    tile.each(
+    Registers<Strip> held;
+    held.load_transposed(batch + r);
+    held.each(
         [&](int i, int k, V& posterior) { store(posteriors + (r + i) * stride + k, posterior); });
     unrolled<Strip::count>([&](int s) {
-      V part = tile.at[0][s];
-      unrolled<kRows - 1>([&](int i) { part += tile.at[i + 1][s]; });
+      V part = held.at[0][s];
+      unrolled<kRows - 1>([&](int i) { part += held.at[i + 1][s]; });
       sum[s] += part;
     });
   }
@@ -157,24 +157,24 @@ double expect(BlockRange rows, Pass pass, int n_clusters) {
 
 template <class Strip>
 [[gnu::flatten, gnu::noinline]] void multiply_strip(const BlockRange rows, const double* table,
-                                                    const Code* targets, double* out, bool add,
+                                                    const Code* out_lines, double* out, bool add,
                                                     Index stride) {
   using V = typename Strip::V;
   for (Index r = rows.begin * kBlock; r < rows.end * kBlock; r += kRows) {
-    Tile<Strip> tile{};
-    gather(rows, r, table, stride, tile);
-    tile.each([&](int i, int k, V sum) {
-      if (targets[r + i] < 0) return;
-      double* line = out + targets[r + i] * stride + k;
+    Registers<Strip> held{};
+    gather(rows, r, table, stride, held);
+    held.each([&](int i, int k, V sum) {
+      if (out_lines[r + i] < 0) return;
+      double* line = out + out_lines[r + i] * stride + k;
       store(line, add ? load<V>(line) + sum : sum);
     });
   }
 }
 
-void multiply(BlockRange rows, const double* table, const Code* targets, double* out, bool add,
+void multiply(BlockRange rows, const double* table, const Code* out_lines, double* out, bool add,
               int n_clusters) {
   for_each_strip(n_clusters, [&]<class Strip>(Strip, int lane) {
-    multiply_strip<Strip>(rows, table + lane, targets, out + lane, add, padded_width(n_clusters));
+    multiply_strip<Strip>(rows, table + lane, out_lines, out + lane, add, padded_width(n_clusters));
   });
 }
 
@@ -184,9 +184,9 @@ void multiply(BlockRange rows, const double* table, const Code* targets, double*
   for (Index r = 0; r < n; r += kRows) {
     for_each_strip(n_clusters, [&]<class Strip>(Strip, int lane) {
       using V = typename Strip::V;
-      Tile<Strip> tile;
-      tile.each([&](int i, int k, V& v) { v = load<V>(scores + (r + i) * stride + lane + k); });
-      tile.store_transposed(scratch + lane * kBatch + r);
+      Registers<Strip> held;
+      held.each([&](int i, int k, V& v) { v = load<V>(scores + (r + i) * stride + lane + k); });
+      held.store_transposed(scratch + lane * kBatch + r);
     });
     const Wide total = softmax_columns(scratch + r, n_clusters, broadcast<Wide>(1.0));
     for (int i = 0; i < kRows && r + i < n; ++i) totals[r + i] = total[i];

@@ -7,8 +7,6 @@
 namespace trailmix::chains {
 namespace {
 
-constexpr Index kPieceSize = 1 << 15;  // doubles of a table in one task
-
 // As Good and Turing saw, a row's rare next states tell how much of it is noise or still unseen.
 // These were chosen by held-out likelihood; see docs/benchmarks/mixture.md.
 constexpr double kRareCount = 3;  // a next state is rare below this
@@ -61,7 +59,7 @@ void set_back_off(const Cells& cells, Code row, int cluster, Table& chances) {
 
 double RowPrior::maximise(const Table& counts, Table& logs, int n_threads) const {
   const Index n_rows = std::ssize(strengths);
-  const Index cells_per_piece = (kPieceSize - 1) / counts.shape().stride() + 1;
+  const Index cells_per_piece = (em::kPieceSize - 1) / counts.shape().stride() + 1;
   std::vector<Index> cuts{0};
   while (cuts.back() < n_rows) {
     const Index goal = row_offsets[cuts.back()] + cells_per_piece;

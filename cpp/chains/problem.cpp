@@ -12,8 +12,7 @@ namespace {
 // A step's cost beyond its pass, in nanoseconds: the M-step's log of each cell, and the calls.
 constexpr Index kCostPerCell = 6;
 constexpr Index kCostPerStep = 1000;
-// Costs are for one vector of eight clusters. Fewer clusters save a quarter at most.
-constexpr Index kClustersPerCost = 8;
+// Fewer clusters than kClustersPerCost save a quarter of the cost at most.
 constexpr Index kFewestClustersCharged = 6;
 
 // A sample is searched first if it can be less than kMostSampleShare of the data, and still:
@@ -35,7 +34,7 @@ class ChainSteps : public em::Steps {
   ChainSteps(const ChainProblem& problem, int n_threads)
       : problem_(problem), n_threads_(n_threads), logs_(problem.shape()) {
     // With no counts, every row is at the prior's peak. The table of logs is all zeros so far.
-    peak_log_prior_ = problem.rows().maximise(logs_, logs_, n_threads);
+    peak_log_prior_ = problem.row_prior().maximise(logs_, logs_, n_threads);
     if (const auto& covariates = problem.data().covariates) {
       logit_.emplace(*covariates, problem.slope_precision(), n_threads);
     }
@@ -123,11 +122,6 @@ std::unique_ptr<em::Steps> ChainProblem::steps(int n_threads) const {
   return std::make_unique<ChainSteps>(*this, n_threads);
 }
 
-Index ChainProblem::n_units() const {
-  // A sample's own search must not share its random streams with the whole's.
-  return data_.local->n_units() + (data_.local_is_sample ? 1 : 0);
-}
-
 double ChainProblem::pass_cost() const {
   const Index cost = data_.whole->cost() + kCostPerCell * shape_.n_cells + kCostPerStep;
   const Index clusters_charged = std::max(shape_.stride(), kFewestClustersCharged);
@@ -173,11 +167,11 @@ std::unique_ptr<ChainProblem> ChainProblem::on(std::shared_ptr<const Counts> cou
   return other;
 }
 
-std::optional<em::StandIn> ChainProblem::sample(Random random, int n_threads) const {
+std::optional<em::StandIn> ChainProblem::warm_up_sample(Random random, int n_threads) const {
   if (shape_.n_clusters == 1) return std::nullopt;
   std::shared_ptr<const Counts> counts = data_.local;
   if (!data_.local_is_sample) {
-    const auto cost = static_cast<double>(counts->cost());
+    const auto cost = static_cast<double>(counts->cost());  // an entry costs about 1 ns
     const auto n_units = static_cast<double>(counts->n_units());
     const double share = std::max({kLeastSampleShare, kLeastSampleCost / cost,
                                    kLeastEntriesPerCell * shape_.n_clusters * shape_.n_cells / cost,
@@ -194,7 +188,7 @@ std::optional<em::StandIn> ChainProblem::sample(Random random, int n_threads) co
   return em::StandIn{on(std::move(counts)), carry_back, shape_.n_covariates == 0};
 }
 
-std::optional<em::StandIn> ChainProblem::substitute(int n_threads) const {
+std::optional<em::StandIn> ChainProblem::search_instead(int n_threads) const {
   if (data_.is_remote() && !data_.local_is_sample) {  // the same data, without the network
     const auto carry_back = [](em::Fit found) {
       found.trace.clear();

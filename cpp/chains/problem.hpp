@@ -27,7 +27,7 @@ class ChainProblem : public em::Problem {
 
   [[nodiscard]] const Dataset& data() const { return data_; }
   [[nodiscard]] const Prior& prior() const { return *prior_; }
-  [[nodiscard]] const RowPrior& rows() const { return rows_; }
+  [[nodiscard]] const RowPrior& row_prior() const { return rows_; }
   [[nodiscard]] double slope_precision() const { return slope_precision_; }
 
   // The M-step without covariates: the logs of the cells and of the clusters' shares. Returns the
@@ -38,7 +38,6 @@ class ChainProblem : public em::Problem {
   [[nodiscard]] Table expect(const Table& logs, int n_threads) const;
 
   [[nodiscard]] em::Shape shape() const override { return shape_; }
-  [[nodiscard]] Index n_units() const override;
   [[nodiscard]] double pass_cost() const override;
   [[nodiscard]] std::unique_ptr<em::Steps> steps(int n_threads) const override;
   [[nodiscard]] em::Fit random_start(Random& random, int n_threads) const override;
@@ -49,8 +48,9 @@ class ChainProblem : public em::Problem {
                                                  Progress& progress) const override;
   [[nodiscard]] double prior_weight() const override;
   [[nodiscard]] std::unique_ptr<em::Problem> with_prior_scaled(double factor) const override;
-  [[nodiscard]] std::optional<em::StandIn> sample(Random random, int n_threads) const override;
-  [[nodiscard]] std::optional<em::StandIn> substitute(int n_threads) const override;
+  [[nodiscard]] std::optional<em::StandIn> warm_up_sample(Random random,
+                                                          int n_threads) const override;
+  [[nodiscard]] std::optional<em::StandIn> search_instead(int n_threads) const override;
 
  private:
   [[nodiscard]] std::unique_ptr<ChainProblem> on(std::shared_ptr<const Counts> counts) const;

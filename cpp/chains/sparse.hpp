@@ -10,7 +10,8 @@
 
 namespace trailmix::chains {
 
-inline constexpr Index kSoftmaxCost = 6;  // of one row, in entries
+inline constexpr Index kSoftmaxCost = 6;      // of one row, in entries
+inline constexpr Index kClustersPerCost = 8;  // costs are for one vector of this many clusters
 
 struct Entry {
   Code column;

@@ -9,17 +9,14 @@
 namespace trailmix::em {
 namespace {
 
-// Doubles in one task: three tables' worth fit a core's cache.
-constexpr Index kPieceSize = 1 << 15;
-
 // A run is given up when this many more cycles at its present pace would not reach its rival.
 // Gains shrink about geometrically, so few runs ever gain more than that.
 constexpr double kCyclesOfPatience = 10;
 
-// SQUAREM's step is capped. The cap starts at this factor, grows by it after a success at the cap,
-// and shrinks by it after a failure, as its authors advise.
-constexpr double kStepFactor = 4;
-constexpr double kLowestCap = 2;  // a step of 1 is plain EM
+// The length of SQUAREM's jump is capped. The cap starts at this factor, grows by it after a
+// success at the cap, and shrinks by it after a failure, as its authors advise.
+constexpr double kJumpFactor = 4;
+constexpr double kLowestCap = 2;  // a length of 1 is plain EM
 
 }  // namespace
 
@@ -34,14 +31,14 @@ Index Climber::climb(Fit& fit, const Stopping& stopping) {
     return std::ssize(fit.trace) + n_steps <= stopping.max_steps && !progress_.should_stop();
   };
 
-  double longest_step = kStepFactor;
+  double longest_jump = kJumpFactor;
   double last_gain = 0;
   fit.converged = false;
   while (!fit.converged && has_room_for(1)) {
     const double before = fit.objective;
     plain_step(fit);
     if (stopping.accelerate && has_room_for(2)) {
-      try_jump(fit, longest_step);
+      try_jump(fit, longest_jump);
       plain_step(fit);  // settles the jump
     }
     const double gain = fit.objective - before;
@@ -72,11 +69,11 @@ void Climber::plain_step(Fit& fit) {
 
 // Jumps ahead along the last three iterates. If that loses, next_ is left as it was, so the plain
 // step that must follow goes on as if there had been no jump.
-void Climber::try_jump(Fit& fit, double& longest_step) {
+void Climber::try_jump(Fit& fit, double& longest_jump) {
   const double before = fit.objective;
   const Table coefficients_before = fit.coefficients;
 
-  const double step = extrapolate(previous_, fit.statistics, next_, longest_step);
+  const double length = extrapolate(previous_, fit.statistics, next_, longest_jump);
   std::swap(fit.statistics, previous_);
   Table& after_jump = previous_;  // free again
   score(fit, after_jump);
@@ -84,10 +81,10 @@ void Climber::try_jump(Fit& fit, double& longest_step) {
   if (fit.objective >= before) {
     fit.trace.push_back(fit.objective);
     std::swap(next_, after_jump);
-    if (step == longest_step) longest_step *= kStepFactor;
+    if (length == longest_jump) longest_jump *= kJumpFactor;
   } else {
     fit.coefficients = coefficients_before;
-    longest_step = std::max(kLowestCap, step / kStepFactor);
+    longest_jump = std::max(kLowestCap, length / kJumpFactor);
   }
 }
 
@@ -97,7 +94,7 @@ void Climber::try_jump(Fit& fit, double& longest_step) {
 //
 // Counts are extrapolated as square roots, which keeps them positive. The result replaces x0, and
 // x1 is spoilt. Returns s; 1 gives x2.
-double Climber::extrapolate(Table& x0, Table& x1, const Table& x2, double longest_step) const {
+double Climber::extrapolate(Table& x0, Table& x1, const Table& x2, double longest_jump) const {
   const SquaremKernels& kernels = squarem_kernels();
   const Index n_counts = std::ssize(x0.cells());
   const Index n_clusters = x0.shape().n_clusters;
@@ -112,24 +109,24 @@ double Climber::extrapolate(Table& x0, Table& x1, const Table& x2, double longes
     norms.change += piece.change;
     norms.curvature += piece.curvature;
   }
-  const double best_step = std::sqrt(norms.change / (norms.curvature + kTiny));
-  const double step = std::clamp(best_step, 1.0, longest_step);
+  const double best_length = std::sqrt(norms.change / (norms.curvature + kTiny));
+  const double length = std::clamp(best_length, 1.0, longest_jump);
 
   parallel_ranges(n_counts, kPieceSize, n_threads_, [&](Index i, Index end) {
-    kernels.extrapolate(x0[0] + i, x1[0] + i, x2[0] + i, end - i, step);
+    kernels.extrapolate(x0[0] + i, x1[0] + i, x2[0] + i, end - i, length);
   });
   // Sums of covariates have signs, so they have no roots.
   for (std::size_t i = 0; i < x0.covariates().size(); ++i) {
     const double r = x1.covariates()[i] - x0.covariates()[i];
     const double v = x2.covariates()[i] - 2 * x1.covariates()[i] + x0.covariates()[i];
-    x0.covariates()[i] += step * (2 * r + step * v);
+    x0.covariates()[i] += length * (2 * r + length * v);
   }
   // The clusters' sizes must still add up to the data's.
   kernels.extrapolate(x0.clusters().data(), x1.clusters().data(), x2.clusters().data(), n_clusters,
-                      step);
+                      length);
   const double scale = sum(x2.clusters()) / sum(x0.clusters());
   for (double& size : x0.clusters()) size *= scale;
-  return step;
+  return length;
 }
 
 }  // namespace trailmix::em

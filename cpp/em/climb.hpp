@@ -17,14 +17,14 @@ class Climber {
  public:
   Climber(const Problem& problem, Progress& progress, int n_threads);
 
-  // Takes at least one step. Returns the number of passes over the data.
+  // Always scores the fit, which is the first entry of a new trace. Returns the number of passes.
   Index climb(Fit& fit, const Stopping& stopping);
 
  private:
   void score(Fit& fit, Table& next);
   void plain_step(Fit& fit);
-  void try_jump(Fit& fit, double& longest_step);
-  double extrapolate(Table& x0, Table& x1, const Table& x2, double longest_step) const;
+  void try_jump(Fit& fit, double& longest_jump);
+  double extrapolate(Table& x0, Table& x1, const Table& x2, double longest_jump) const;
 
   std::unique_ptr<Steps> steps_;
   Progress& progress_;

@@ -46,7 +46,7 @@ class Steps {
 };
 
 struct Proposal {
-  Fit start;
+  Fit fit;
   double passes = 0;  // what making it cost
 };
 
@@ -79,7 +79,6 @@ class Problem {
   virtual ~Problem() = default;
 
   [[nodiscard]] virtual Shape shape() const = 0;
-  [[nodiscard]] virtual Index n_units() const = 0;  // the things that are clustered
   // Roughly the nanoseconds of one EM step on one thread. It must not depend on the machine.
   [[nodiscard]] virtual double pass_cost() const = 0;
 
@@ -98,9 +97,10 @@ class Problem {
   [[nodiscard]] virtual std::unique_ptr<Problem> with_prior_scaled(double factor) const = 0;
 
   // A sample to search before the whole, if the data is large enough for that to pay.
-  [[nodiscard]] virtual std::optional<StandIn> sample(Random random, int n_threads) const = 0;
+  [[nodiscard]] virtual std::optional<StandIn> warm_up_sample(Random random,
+                                                              int n_threads) const = 0;
   // A problem on which all of the search should be made instead, if there is one.
-  [[nodiscard]] virtual std::optional<StandIn> substitute(int n_threads) const = 0;
+  [[nodiscard]] virtual std::optional<StandIn> search_instead(int n_threads) const = 0;
 };
 
 }  // namespace trailmix::em

@@ -1,7 +1,15 @@
-// Read from the bottom up: fit, then search, then explore, then Exploration.
+// Read from the bottom up: fit, then search, then explore, then Exploration. A search has these
+// stages, of which most problems need only some:
+//
+//   1. If another problem is better searched instead, search that, climb from its best, and stop.
+//   2. Under a heavy prior, explore briefly.
+//   3. Explore under a light prior: first a sample of large data, then the whole. To explore is to
+//      fill a pool of fits from random starts, and then to improve it by moves.
+//   4. Climb from the best fit to convergence, under the full prior.
 #include "em/search.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "em/budget.hpp"
 #include "em/trials.hpp"
@@ -33,6 +41,10 @@ constexpr double kShareAfterBriefSearch = 0.2;
 constexpr double kShareAfterExploring = 0.95;
 constexpr double kShareOfSample = 0.7;  // of the exploration that it begins
 
+// Each stage has random numbers of its own, and so has each sample that it explores first.
+constexpr std::uint64_t kBriefStream = 1 << 8;
+constexpr std::uint64_t kMainStream = 2 << 8;
+
 bool has_empty_cluster(const Fit& fit) { return std::ranges::min(fit.statistics.clusters()) <= 0; }
 
 Outcome best_of(Trials& trials) {
@@ -45,20 +57,22 @@ Outcome best_of(Trials& trials) {
 // Fills a pool with fits to one problem, and improves it by moves.
 class Exploration {
  public:
-  Exploration(const Problem& problem, const Settings& settings, Progress& progress)
+  Exploration(const Problem& problem, const Settings& settings, std::uint64_t stream,
+              Progress& progress)
       : problem_(problem),
         settings_(settings),
+        stream_(stream),
         progress_(progress),
-        sample_(problem.sample(Random(settings.seed), settings.n_threads)),
-        budget_(problem.pass_cost(), settings.n_starts, sample_.has_value()),
+        sample_(problem.warm_up_sample(Random(settings.seed), settings.n_threads)),
+        budget_(problem.pass_cost(), settings.effort, sample_.has_value()),
         stopping_{.max_steps = std::min(settings.max_steps, budget_.steps_per_trial),
                   .tolerance = std::max(settings.tolerance, kTrialTolerance),
                   .accelerate = true},
         trials_(problem,
                 {.pool_size = budget_.pool_size,
-                 .single_start = settings.n_starts == 1,
+                 .single_start = settings.effort == 1,
                  .seed = settings.seed,
-                 .stream = static_cast<std::uint64_t>(problem.n_units()),
+                 .stream = stream,
                  .n_threads = settings.n_threads},
                 progress) {}
 
@@ -81,7 +95,7 @@ class Exploration {
 
  private:
   void add_best_fits_of(const StandIn& sample, std::vector<Fit>& starts, double final_share) {
-    Exploration smaller(*sample.problem, settings_, progress_);
+    Exploration smaller(*sample.problem, settings_, stream_ + 1, progress_);
     std::vector<Fit>& found = smaller.run({}, final_share).pool().fits();
     settled_ = smaller.settled_ && sample.has_same_optima;
     found.resize(std::min(std::ssize(found), budget_.n_starts_from_sample));
@@ -111,7 +125,7 @@ class Exploration {
     const auto starter = [&](Index /*i*/, Random& random) {
       return moves->propose(pool.draw(random), random);
     };
-    const Index most_failures = kFailuresAllowed * settings_.n_starts * problem_.shape().n_clusters;
+    const Index most_failures = kFailuresAllowed * settings_.effort * problem_.shape().n_clusters;
     const double first_share = progress_.share_done;
 
     while (!settled_ && trials_.n_passes() < budget_.passes &&
@@ -121,13 +135,14 @@ class Exploration {
       trials_.run(budget_.round_size, budget_.round_size, stopping_, starter);
 
       const Index hits = pool.n_trials_at_best();
-      const bool stands_out = hits >= settings_.n_starts && kTrialsPerHit * hits >= pool.n_trials();
+      const bool stands_out = hits >= settings_.effort && kTrialsPerHit * hits >= pool.n_trials();
       settled_ = budget_.costly_trials && stands_out;
     }
   }
 
   const Problem& problem_;
   Settings settings_;
+  std::uint64_t stream_;
   Progress& progress_;
   std::optional<StandIn> sample_;
   Budget budget_;
@@ -144,14 +159,14 @@ Outcome explore(const Problem& problem, std::vector<Fit> starts, Settings settin
                 Progress& progress) {
   if (problem.shape().n_clusters > 1 && problem.prior_weight() > kHeavyPrior) {
     Settings brief = settings;
-    brief.n_starts = (settings.n_starts + kBriefEffortDivisor - 1) / kBriefEffortDivisor;
-    Exploration first(problem, brief, progress);
+    brief.effort = (settings.effort + kBriefEffortDivisor - 1) / kBriefEffortDivisor;
+    Exploration first(problem, brief, kBriefStream, progress);
     Fit& best = first.run({}, kShareAfterBriefSearch).pool().fits().front();
     starts.emplace_back(std::move(best.statistics));
-    settings.n_starts = std::max(Index{1}, settings.n_starts - brief.n_starts);
+    settings.effort = std::max(Index{1}, settings.effort - brief.effort);
   }
   const auto lighter = problem.with_prior_scaled(kExploringPrior);
-  Exploration exploration(*lighter, settings, progress);
+  Exploration exploration(*lighter, settings, kMainStream, progress);
   Outcome outcome = best_of(exploration.run(std::move(starts), kShareAfterExploring));
   // Objectives under another prior do not belong in the winner's trace.
   if (problem.prior_weight() > 0) outcome.best.trace.clear();
@@ -161,7 +176,7 @@ Outcome explore(const Problem& problem, std::vector<Fit> starts, Settings settin
 // Climbs from each of the starts, or else from random ones, and keeps the best.
 Outcome climb_each(const Problem& problem, std::vector<Fit> starts, const Settings& settings,
                    Progress& progress) {
-  const Index n = starts.empty() ? settings.n_starts : std::ssize(starts);
+  const Index n = starts.empty() ? settings.effort : std::ssize(starts);
   const Stopping stopping{settings.max_steps, settings.tolerance, settings.search};
   Trials trials(problem,
                 {.pool_size = 1,
@@ -182,21 +197,32 @@ Outcome search(const Problem& problem, std::vector<Fit> starts, const Settings& 
   const double deadline = progress.deadline;
   progress.deadline = kExploringTime * deadline;
 
-  if (std::optional<StandIn> substitute = problem.substitute(settings.n_threads)) {
+  if (std::optional<StandIn> substitute = problem.search_instead(settings.n_threads)) {
     Outcome found = search(*substitute->problem, {}, settings, progress);
     progress.deadline = deadline;
-    std::erase_if(starts, has_empty_cluster);
+    std::erase_if(starts, has_empty_cluster);  // only a search of this problem could fill it
     starts.insert(starts.begin(), substitute->carry_back(std::move(found.best)));
     substitute.reset();
     Outcome climbed = climb_each(problem, std::move(starts), settings, progress);
     return {std::move(climbed.best), std::move(found.trials), found.n_best, climbed.n_passes};
   }
 
+  // The light prior of the exploration may pass over a given start that the full prior prefers.
+  std::vector<Fit> finalists;
+  if (problem.prior_weight() > 0) {
+    std::ranges::remove_copy_if(starts, std::back_inserter(finalists), has_empty_cluster);
+  }
   Outcome outcome = explore(problem, std::move(starts), settings, progress);
   progress.deadline = deadline;
   const Stopping to_convergence{settings.max_steps, settings.tolerance, /*accelerate=*/true};
   Climber climber(problem, progress, settings.n_threads);
   outcome.n_passes += climber.climb(outcome.best, to_convergence);
+  for (Fit& given : finalists) {
+    Stopping unless_behind = to_convergence;
+    unless_behind.rival = outcome.best.objective;
+    outcome.n_passes += climber.climb(given, unless_behind);
+    if (given.objective > outcome.best.objective) outcome.best = std::move(given);
+  }
   return outcome;
 }
 

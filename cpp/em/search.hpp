@@ -6,8 +6,8 @@
 namespace trailmix::em {
 
 struct Settings {
-  bool search;     // otherwise plain EM from each start
-  Index n_starts;  // the effort
+  bool search;   // otherwise plain EM from each start
+  Index effort;  // the number of random starts; a search scales all its work to match
   Index max_steps;
   double tolerance;
   std::uint64_t seed;
@@ -16,12 +16,13 @@ struct Settings {
 
 struct Outcome {
   Fit best;
-  std::vector<double> trials;  // the objective at which each trial ended
+  std::vector<double> trials;  // where each trial ended, under the prior that they competed by
   Index n_best = 0;            // how many of them reached the best
   Index n_passes = 0;          // over the whole data
 };
 
-// Given `starts`, plain EM makes no random ones; the search makes them as well.
+// Given `starts`, plain EM makes no random ones. The search makes them as well, and ends no lower
+// than a climb from those given.
 Outcome fit(const Problem& problem, std::vector<Fit> starts, const Settings& settings,
             Progress& progress);
 

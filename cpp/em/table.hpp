@@ -9,6 +9,9 @@
 
 namespace trailmix::em {
 
+// Doubles of a table in one task: three tables' worth fit a core's cache.
+inline constexpr Index kPieceSize = 1 << 15;
+
 // A cell is one probability of a cluster's model, such as that of going from state a to state b.
 // The features of the data are its cells, followed by its covariates.
 struct Shape {

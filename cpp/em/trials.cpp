@@ -43,12 +43,12 @@ void Trials::run(Index n, Index round_size, Stopping stopping, const Starter& st
       if (i > 0 && progress_.should_stop()) return;
       Random random(options_.seed, options_.stream, pool_.n_trials() + i);
       round[i] = starter(first + i, random);
-      round[i].passes += static_cast<double>(climber(thread).climb(round[i].start, stopping));
+      round[i].passes += static_cast<double>(climber(thread).climb(round[i].fit, stopping));
     });
 
     for (Proposal& trial : round) {
       n_passes_ += trial.passes;
-      if (trial.passes > 0) pool_.offer(std::move(trial.start));
+      if (trial.passes > 0) pool_.offer(std::move(trial.fit));
     }
     progress_.best = pool_.fits().front().log_likelihood;
   }

@@ -93,7 +93,7 @@ class Problem:
         starts: list[_Table],
         *,
         search: bool,
-        n_starts: int,
+        effort: int,
         max_steps: int,
         tolerance: float,
         seed: int,

@@ -55,7 +55,7 @@ def fit(a, space, units):
     counts.expect(logs, 2)
     totals = a["totals"], np.zeros((0, 1)), np.ones(1)
     remote = _core.RemoteData(lambda logs: counts.expect(logs, 1), totals, 10**9)
-    effort = {"n_starts": 1, "max_steps": 20, "tolerance": 1e-6, "time_limit": 1, "n_threads": 2}
+    effort = {"effort": 1, "max_steps": 20, "tolerance": 1e-6, "time_limit": 1, "n_threads": 2}
     for whole, is_sample in [(remote, True), (counts, False)]:
         data = _core.Dataset(cells, whole, counts, is_sample, None)
         problem = _core.ChainProblem(data, _core.Prior(data, a["forbidden"], 1), 2, 0)

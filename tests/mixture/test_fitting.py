@@ -194,3 +194,11 @@ def test_bad_arguments_are_named(options, message):
 def test_nothing_to_fit(rows):
     with warnings.catch_warnings(action="ignore"), pytest.raises(ValueError, match="to fit"):
         tm.MarkovMixture().fit(rows)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_ends_no_lower_than_its_init(seed):
+    noise = np.random.default_rng(seed).integers(0, 12, (150, 8)).tolist()
+    given = tm.MarkovMixture(3, smoothing=1, method="em", n_init=100, random_state=0).fit(noise)
+    searched = tm.MarkovMixture(3, smoothing=1, init=given, n_init=2, random_state=0).fit(noise)
+    assert searched.trace_[-1] >= given.trace_[-1] - 1e-6

@@ -26,8 +26,10 @@ class Search:
 
     log_likelihood: float
     converged: bool
-    trace: Floats = field(repr=False)  # the winning run's objective after each step
-    trials: Floats = field(repr=False)  # where each run on the whole data ended or was given up
+    trace: Floats = field(repr=False)  # the objective after each step of the final climb
+    # Where each run ended or was given up. A search ranks runs under a lighter prior, and perhaps
+    # at a lower order, so compare these with each other and not with the trace.
+    trials: Floats = field(repr=False)
     n_best: int  # the runs that reached the best
     n_passes: int
     empty: list[int]

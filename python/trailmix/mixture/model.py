@@ -201,7 +201,7 @@ class MarkovMixture(Estimator[Fitted]):
 
     @property
     def trace_(self) -> Floats:
-        """The objective after each step of the winning run. It never falls."""
+        """The objective after each step of the final climb. It never falls."""
         return self.search_.trace
 
     @property

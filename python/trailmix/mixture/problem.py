@@ -61,7 +61,7 @@ class Problem:
             outcome = problem.fit(
                 list(starts),
                 search=settings.search,
-                n_starts=settings.n_init,
+                effort=settings.n_init,
                 max_steps=settings.max_iter,
                 tolerance=settings.tol,
                 seed=settings.seed,
