@@ -72,6 +72,15 @@ def positions(wanted: Sequence[Column], header: Sequence[object], source: object
     return found
 
 
+def refuse_positions(wanted: Sequence[Column], keys: Sequence[str], source: object) -> None:
+    """JSON and XML may give a row's keys in any order."""
+    if positional := [column for column in wanted if isinstance(column, int)]:
+        raise ValueError(
+            f"the keys of {source} have no positions, so name one of {listing(keys)} "
+            f"in place of {positional[0]}"
+        )
+
+
 def quoted(text: object) -> str:
     """Text as an SQL string, whatever it holds."""
     return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"

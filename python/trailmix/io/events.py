@@ -63,8 +63,9 @@ def read_events(
     """Read a log with one row an event. Each user is one sequence, unless something cuts it.
 
     Args:
-        source: A path, folder, glob or list of them (CSV, TSV, Parquet, JSON Lines, Excel), or a
-            pandas, polars or Arrow table. Columns are names, or positions from 0.
+        source: A path, folder, glob or list of them (CSV, TSV, Parquet, JSON, Excel, Stata, XES,
+            GPX), or a pandas, polars or Arrow table. Columns are names, or positions from 0. A
+            name with dots, such as "properties.time", reaches inside a nested column.
         state: The column of labels. Several give one alphabet of their observed combinations.
         user: The column of users. "<file>", or None with several files, makes each file a user.
         time: The column of times or step numbers, or a date and a clock column. Without it, and

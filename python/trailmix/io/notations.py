@@ -20,8 +20,8 @@ _CELL_SEPARATORS = "\t;,|"
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*")
 
 # A lone tag such as <start> may be a label. Markup has a prologue, an attribute or nested tags.
-_XML = re.compile(r"""<[?!]|<[\w:.-]+\s+[\w:.-]+\s*=\s*["']|<[\w:.-]+>(\s*\n\s*)?<(?s:.*)(</|/>)""")
-_JSON_OBJECT = re.compile(r"""[\[\s]*\{\s*["']""")
+XML = re.compile(r"""<[?!]|<[\w:.-]+\s+[\w:.-]+\s*=\s*["']|<[\w:.-]+>(\s*\n\s*)?<(?s:.*)(</|/>)""")
+JSON_OBJECT = re.compile(r"""[\[\s]*\{\s*["']""")
 _LIST = re.compile(r"""\[[\[\s]*(["']|-?[\d.]+\s*[,\]]\s*[-\d,\]\[\n])|\[\s*\n""")
 
 # TraMineR's run-length notation, as in (school,2)-(work,10). It writes a missing state as *.
@@ -73,9 +73,9 @@ def refuse_other_formats(head: str, separator: str | None, path: Path) -> None:
     lines = content_lines(head)
     start = "\n".join(lines)
     use_events = "with read_events, and name its column of labels with state="
-    if _XML.match(start):
+    if XML.match(start):
         raise ValueError(f"{path} is XML, not one sequence a line; read XES {use_events}")
-    if _JSON_OBJECT.match(start):
+    if JSON_OBJECT.match(start):
         raise ValueError(
             f"{path} holds JSON objects, not one sequence a line; read it {use_events}"
         )

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from itertools import groupby, islice
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,10 @@ from trailmix import _core
 from trailmix.base.database import connect, raise_if_full
 from trailmix.base.runtime import LimitError
 from trailmix.io import delimited, text
-from trailmix.io.columns import Column, quoted
+from trailmix.io.columns import Column, MissingColumnError, quoted
+from trailmix.io.parts import Part
 from trailmix.io.scratch import Scratch
-from trailmix.io.sources import FileOptions, Opener, Part, is_frame
+from trailmix.io.sources import FileOptions, Opener, is_frame
 
 type Source = Any  # a path, a folder, a glob, a list of those, or a data frame
 
@@ -44,16 +45,16 @@ class Table:
         self.parts = parts
         self.labels: list[list[Any]] = [[] for _ in range(n_labels)]
         selects, first = [], 0
-        for (reader, picks, _), group in groupby(parts, attrgetter("reader", "picks", "schema")):
-            paths = [part.path_sql for part in group]
-            names = ", ".join(f"c{i}" for i in range(max(picks) + 1))
-            columns = ", ".join(f"c{pick} AS w{i}" for i, pick in enumerate(picks))
-            file = f"file_index::BIGINT + {first}" if len(paths) > 1 else f"{first}::BIGINT"
-            rows = reader.replace("{}", f"[{', '.join(paths)}]", 1)
-            selects.append(f"SELECT {columns}, {file} AS file FROM {rows} AS t({names})")
-            first += len(paths)
+        for _, alike in groupby(parts, _how_read):
+            group = list(alike)
+            selects.append(_select(group, first))
+            first += len(group)
         connection.sql(f"CREATE VIEW log AS {' UNION ALL '.join(selects)}")
         self.types = [str(kind) for kind in connection.sql("FROM log").types]
+        for column, key in parts[0].unseen.items():
+            is_unseen = all(column in part.unseen for part in parts)
+            if is_unseen and not self.first("1", f"w{column} IS NOT NULL"):
+                raise MissingColumnError(f"no row of {self.name} has a value at {key!r}", key)
 
     @property
     def name(self) -> str:
@@ -96,6 +97,8 @@ class Table:
     def _decoded(self, column: int, keys: list[Any]) -> list[Any]:
         if objects := self.parts[0].values.get(column):
             return list(map(objects.__getitem__, keys))
+        if self.types[column].startswith("DECIMAL"):
+            return list(map(_exact_number, keys))
         if self.types[column].startswith(_NUMBERS):
             return [int(key) if key.lstrip("-").isdigit() else float(key) for key in keys]
         if self.types[column] == "BOOLEAN":
@@ -123,13 +126,48 @@ class Table:
         ).fetchall()
         part = self.parts[file]
         place = f"row {earlier + 1:,}"
-        if part.path and part.layout:
+        if part.line:
+            rows = part.reader.replace("{}", part.path_sql, 1)
+            [(line,)] = sql(f"SELECT {part.line} FROM {rows} LIMIT 1 OFFSET {earlier}").fetchall()
+            place = f"line {line}"
+        elif part.path and part.layout:
             keeps_blanks = len(part.header) == 1
             with _part_text(part) as lines:
                 records = delimited.records(lines, part.layout)
                 starts = (line for line, cells in records if cells or keeps_blanks)
                 place = f"line {next(islice(starts, earlier, None), earlier + 1)}"
         return ValueError(f"{part.name}, {place}: {cell!r:.60} {problem}")
+
+
+def _how_read(part: Part) -> tuple[object, ...]:
+    """Files that agree in this are read as one list, which is much faster than one by one."""
+    return part.reader, part.picks, part.cells, part.schema, part.width
+
+
+def _select(group: list[Part], first_file: int) -> str:
+    """SQL for the wanted columns of files that are read alike, and for each row's file."""
+    part = group[0]
+    index = "file_index::BIGINT" if len(group) > 1 else "0::BIGINT"
+    columns = []
+    for i, pick in enumerate(part.picks):
+        cell = part.cells.get(i, f"c{pick}")
+        if i in part.folders:
+            folders = [file.folders[i] for file in group]
+            values = ", ".join("NULL" if value is None else quoted(value) for value in folders)
+            cell = f"([{values}]::VARCHAR[])[{index} + 1]"
+        columns.append(f"{cell} AS w{i}")
+    rows = part.reader.replace("{}", f"[{', '.join(file.path_sql for file in group)}]", 1)
+    # Every column is renamed, so that none can hide DuckDB's own file_index or another's new name.
+    names = ", ".join(f"c{i}" for i in range(max(part.width, max(part.picks) + 1)))
+    return f"SELECT {', '.join(columns)}, {index} + {first_file} AS file FROM {rows} AS t({names})"
+
+
+def _exact_number(written: str) -> int | float | str:
+    """A DECIMAL as a number, or as its digits if no float is that number."""
+    value = Decimal(written)
+    if value == int(value):
+        return int(value)
+    return float(value) if Decimal(repr(float(value))) == value else written.rstrip("0")
 
 
 def _part_text(part: Part) -> Any:
@@ -152,12 +190,12 @@ def read_table[T](
     paths = None if is_frame(source) else text.find_files(source)
     for tidy in (False, True):
         with Scratch() as scratch, connect(scratch.folder) as connection:
-            opener = Opener(connection, scratch, [*labels, *values], options, tidy)
+            opener = Opener(connection, scratch, [*labels, *values], len(labels), options, tidy)
             parts: list[Part] = []
             try:
                 for path in paths or []:
                     parts.append(opener.file(path))
-                parts = parts or [opener.frame(source, len(labels))]
+                parts = parts or [opener.frame(source)]
                 in_use = {part.path for part in parts if part.path}
                 with text.checking_gzip(sorted(in_use - opener.read_through)):
                     return work(Table(connection, parts, len(labels)))

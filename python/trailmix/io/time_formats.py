@@ -107,6 +107,12 @@ def time_columns(
             sql = or_unreadable(f"epoch_us(w{parts[0]}::TIMESTAMP{'TZ' * absolute})", text)
             found.append(TimeColumn(sql, text, "a time", absolute=absolute))
             continue
+        if kind == "INTERVAL" and table.first(
+            "1", f"epoch_us(w{parts[0]}) NOT BETWEEN 0 AND {DAY - 1}"
+        ):
+            sql = f"{CLOCK_DAY} + epoch_us(w{parts[0]})"  # too long to pass for a clock time
+            found.append(TimeColumn(sql, text, "a duration", dated=False))
+            continue
         row = table.first(f"trim({text}, {_PADDING})", f"NOT {is_blank(text)}")
         first = row[0] if row else "2000-01-01"
         digits = re.fullmatch(rf"{_DIGIT_DATE}(\d\d){{0,3}}", first) and first[:3] != "190"

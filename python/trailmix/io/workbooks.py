@@ -1,5 +1,6 @@
 """The cells of a spreadsheet, as a person sees them."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from trailmix.io.columns import listing
 
+type Sheet = tuple[list[list[Any]], set[int]]  # the rows, and the columns that hold durations
 
-def read_sheets(path: Path, only: str | None) -> dict[str, list[list[Any]]]:
+
+def read_sheets(path: Path, only: str | None) -> dict[str, Sheet]:
     """The rows of each sheet that has any."""
     try:
         from python_calamine import CalamineError, CalamineWorkbook
@@ -32,15 +35,26 @@ def read_sheets(path: Path, only: str | None) -> dict[str, list[list[Any]]]:
     return sheets
 
 
-def _as_shown(rows: list[list[Any]], merged: list[Any]) -> list[list[Any]]:
-    """A merged cell fills its range, and 7.0, as Excel holds it, is 7."""
+def _as_shown(rows: list[list[Any]], merged: list[Any]) -> Sheet:
+    """A merged cell fills its range, 7.0 is 7, and a day and a half is 36:00:00."""
     grid = np.array(rows, object)
     for (top, left), (bottom, right) in merged:
         block = grid[top : bottom + 1, left : right + 1]
         block[:] = block[:1, :1]
     cells = grid.ravel()
-    reals = np.flatnonzero(np.frompyfunc(type, 1, 1)(cells) == np.array(float))
+    types = np.frompyfunc(type, 1, 1)(cells)
+    reals = np.flatnonzero(types == np.array(float))
     numbers = cells[reals].astype(float)
     whole = (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**63)
     cells[reals[whole]] = numbers[whole].astype(np.int64)
-    return list(grid.tolist())
+    durations = np.flatnonzero(types == np.array(timedelta))
+    # Python writes a duration of less than a day as a clock time already.
+    long = durations[[duration.days != 0 for duration in cells[durations]]]
+    cells[long] = [_in_hours(duration) for duration in cells[long]]
+    return grid.tolist(), set((long % grid.shape[1]).tolist())
+
+
+def _in_hours(duration: timedelta) -> str:
+    hours, rest = divmod(abs(duration), timedelta(hours=1))
+    sign = "-" if duration.days < 0 else ""
+    return f"{sign}{hours}{str(rest).removeprefix('0')}"
