@@ -13,6 +13,7 @@ from trailmix.io import delimited, tabs, text
 from trailmix.io.columns import Column, listing, positions, quoted
 from trailmix.io.frames import open_frame
 from trailmix.io.json_files import JsonFile, is_one_long_object
+from trailmix.io.notations import JSON_OBJECT, XML
 from trailmix.io.parquet import open_parquet
 from trailmix.io.parts import Part
 from trailmix.io.scratch import Scratch
@@ -62,17 +63,13 @@ class Opener:
         encoding = text.encoding_of(path, self.options.encoding, search=self.tidy)
         with text.open_text(path, encoding) as lines:
             head = lines.read(_HEAD)
-            is_json = bool(notations.JSON_OBJECT.match(head)) or suffix in (
-                ".json",
-                ".jsonl",
-                ".ndjson",
-            )
+            is_json = bool(JSON_OBJECT.match(head)) or suffix in (".json", ".jsonl", ".ndjson")
             if is_json:
                 head += lines.read(_START - len(head))
         if is_json:
             return self._json(path, encoding, head)
         if suffix in (".xes", ".gpx", ".xml") or (
-            notations.XML.match(head.lstrip()) and not self.options.skip
+            XML.match(head.lstrip()) and not self.options.skip
         ):
             return self._xml(path)
         return self._delimited(path, encoding, str(path))
