@@ -70,6 +70,12 @@ py::tuple order_rows(const Array<Code>& groups, Code n_groups, const Array<Time>
   return to_arrays(order.rows, order.offsets);
 }
 
+py::array count_steps(const Array<Code>& files, Code n_files, const Array<Code>& users,
+                      const Array<Code>& sessions, const Array<Time>& times, Time least_time) {
+  const reading::LogRows log{view(files), view(users), view(sessions), view(times)};
+  return to_array(without_gil([&] { return reading::count_steps(log, n_files, least_time); }));
+}
+
 // The views are of Python's strings, so the GIL stays held.
 py::array order_labels(const std::vector<std::string_view>& labels) {
   return to_array(reading::order_labels(labels));
@@ -115,6 +121,7 @@ void bind_reading(py::module_& module) {
   module.def("split_lines", &split_lines);
   module.def("number_pairs", &number_pairs);
   module.def("order_rows", &order_rows);
+  module.def("count_steps", &count_steps);
   module.def("order_labels", &order_labels);
   module.def("resolve_overlaps", &resolve_overlaps);
   module.def("count_days", &count_days);

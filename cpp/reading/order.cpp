@@ -37,7 +37,63 @@ class TimeSorter {
   std::vector<Index> starts_;
 };
 
+// Remembers the latest time of each group of rows, in a table that is small enough for the cache.
+// Groups that share a slot displace each other, which loses some steps but never invents one.
+class LatestTimes {
+ public:
+  // Notes a row's time, and returns that of its group's row before it, or else its own.
+  Time exchange(Code file, Code user, Code session, Time time) {
+    constexpr std::size_t kStride = 40503;  // 2^16 / golden ratio, which spreads a user's sessions
+    Slot& slot = slots_[(std::size_t(user) + kStride * std::size_t(session)) % kSlots];
+    const bool same_group = slot.file == file && slot.user == user && slot.session == session;
+    const Time previous = same_group ? slot.time : time;
+    slot = {time, file, user, session};
+    return previous;
+  }
+
+ private:
+  struct Slot {
+    Time time = 0;
+    Code file = kGap, user = kGap, session = kGap;
+  };
+  static constexpr std::size_t kSlots = std::size_t{1} << 14;
+  std::vector<Slot> slots_ = std::vector<Slot>(kSlots);
+};
+
 }  // namespace
+
+std::vector<Index> count_steps(const LogRows& log, Code n_files, Time least_time) {
+  enum Level : std::uint8_t { kSession, kUser, kAnyone, kLevels };
+  require(n_files > 0, "there must be a file");
+  require_range(log.files, 0, n_files, "files must be below their number");
+  for (const auto codes : {log.files, log.users, log.sessions}) {
+    require(codes.empty() || codes.size() == log.times.size(), "there must be one code a row");
+  }
+  std::vector<Index> counts(Index{n_files} * kLevels * 2);
+  LatestTimes of_session;
+  LatestTimes of_user;
+  Code previous_file = kGap;
+  Time previous_time = 0;
+  for (std::size_t row = 0; row < log.times.size(); ++row) {
+    const Time time = log.times[row];
+    if (time < least_time) continue;
+    const Code file = log.files.empty() ? 0 : log.files[row];
+    const Code user = log.users.empty() ? 0 : log.users[row];
+    const auto count = [&](Level level, Time previous) {
+      const Index position = (Index{file} * kLevels + level) * 2;
+      counts[position] += Index{time < previous};
+      counts[position + 1] += Index{time > previous};
+    };
+    if (!log.sessions.empty()) {
+      count(kSession, of_session.exchange(file, user, log.sessions[row], time));
+    }
+    if (!log.users.empty()) count(kUser, of_user.exchange(file, user, 0, time));
+    if (file == previous_file) count(kAnyone, previous_time);
+    previous_file = file;
+    previous_time = time;
+  }
+  return counts;
+}
 
 Order order_rows(std::span<const Code> groups, Code n_groups, std::span<const Time> times) {
   require(n_groups >= 0, "the number of groups must not be negative");

@@ -18,7 +18,7 @@ def test_rows_may_come_in_any_order(log, order):
 
 
 def test_microseconds_count_and_ties_keep_file_order(log):
-    ticks = {"e": 3, "d": 2, "b": 2, "c": 2, "a": 1}
+    ticks = {"d": 2, "e": 3, "b": 2, "c": 2, "a": 1}
     rows = [f"x,2020-01-01 10:00:00.00000{tick},{state}" for state, tick in ticks.items()]
     assert drawn(events(log(*rows))) == ["adbce"]
 

@@ -35,6 +35,20 @@ def test_order_labels(labels):
     assert in_order([*labels, 10, 9]) == [9, 10, *expected]
 
 
+@given(st.lists(st.tuples(*[st.integers(-1, 1)] * 3, st.integers(-1, 3)), min_size=1))
+def test_count_steps(rows):
+    files, users, sessions, times = columns(rows)
+    files = np.sort(files + 1)
+    expected = np.zeros((3, 3, 2), int)
+    for level, groups in enumerate([3 * users + sessions, users, 0 * users]):
+        for file, group in set(zip(files, groups, strict=True)):
+            steps = np.diff(times[(files == file) & (groups == group) & (times >= 0)])
+            expected[file, level] += (steps < 0).sum(), (steps > 0).sum()
+    files, users, sessions = (codes.astype(np.int32) for codes in (files, users, sessions))
+    found = _core.count_steps(files, 3, users, sessions, times, 0)
+    assert found.tolist() == expected.ravel().tolist()
+
+
 @given(PAIRS)
 def test_number_pairs(pairs):
     codes, first_rows = _core.number_pairs(*columns(pairs).astype(np.int32))
@@ -132,6 +146,7 @@ OFFSETS = st.just(np.array([0, 2])) | TIMES
 DEGREES = arrays(st.floats(-90, 90) | st.floats(), np.float64)
 ARGUMENTS = {
     "order_rows": (CODES, COUNT, TIMES),
+    "count_steps": (CODES, COUNT, CODES, CODES, TIMES, NUMBER),
     "number_pairs": (CODES, CODES),
     "split_lines": (st.text('a" ,\n\xa0é'), st.text(', "\xa0', max_size=2)),
     "resolve_overlaps": (OFFSETS, TIMES, TIMES),

@@ -1,7 +1,8 @@
+import duckdb
 import pandas as pd
 import pytest
 
-from shorthand import dates, drawn, events
+from shorthand import dates, days, drawn, events
 
 LONDON = "Europe/London"
 
@@ -27,6 +28,13 @@ def times(log):
         ("October 19, 2012 2:50:17 pm", None),
         ("Fri Oct 19 14:50:17 +0000 2012", None),
         ("19/Oct/2012:07:50:17 -0700", None),
+        ("10/19/2012 2:50:17\N{NARROW NO-BREAK SPACE}PM", None),
+        ("10/19/12, 2:50:17\N{NARROW NO-BREAK SPACE}PM", "%m/%d/%y, %I:%M:%S %p"),
+        ("10/19/12, 2:50:17 PM", "%m/%d/%y, %I:%M:%S\N{NO-BREAK SPACE}%p"),
+        ("20121019 14:50:17", None),
+        ("2012-10-19 145017", None),
+        ("1.350658217E9", None),
+        ("1.350658217000E+12", None),
         ("20121019145017", None),
         ("20121019T145017Z", None),
         ("1350658217", None),
@@ -195,3 +203,148 @@ def test_clock_times_follow_the_start_of_the_day(times, cells, time_format):
     assert drawn(events(path, time_format=time_format)) == ["cdab"]
     diary = events(path, time_format=time_format, day_start="04:00", gap="4h")
     assert drawn(diary) == ["a", "bcd"]
+
+
+@pytest.mark.parametrize(
+    "clocks", [("13:00:00", "01:30:00"), ("1300", "0130"), ("1300", "130"), ("130000", "13000")]
+)
+def test_a_date_of_digits_beside_a_clock(log, clocks):
+    rows = [f"x,20190107,{clock},a" for clock in clocks]
+    path = log(*rows, header="user,date,clock,state")
+    for source in (path, pd.read_csv(path)):
+        found = events(source, time=["date", "clock"]).times.astype("M8[m]").astype(str)
+        assert found.tolist() == ["2019-01-07T01:30", "2019-01-07T13:00"]
+
+
+def test_a_day_may_end_at_24_00(times):
+    path = times("2020-01-01 24:00", "2020-01-01 23:24")
+    assert dates(events(path, period="day")) == ["2020-01-01", "2020-01-02"]
+    with pytest.raises(ValueError, match="line 2"):
+        events(times("2020-01-01 24:00:01"))
+
+
+@pytest.mark.parametrize("options", [{}, {"gap": "1h"}])
+@pytest.mark.parametrize(
+    ("cells", "time_format", "unit"),
+    [
+        (("1718000000", "1718000005250"), None, "milliseconds"),
+        (("1718000000", "1718000005250"), "s", "milliseconds"),
+        (("1718000005250", "1718000000"), None, "seconds"),
+        (("1718000005250", "1718000000"), "ms", "seconds"),
+        (("1718000005250000", "1718000005250"), None, "milliseconds"),
+        (("1718000005250000000", "1718000005250000"), None, "microseconds"),
+        (("1718000000", "1718000005250000000"), None, "nanoseconds"),
+    ],
+)
+def test_mixed_units_are_refused(times, cells, time_format, unit, options):
+    with pytest.raises(ValueError, match=f"line 3: .* counts {unit} since 1970"):
+        events(times(*cells), time_format=time_format, **options)
+
+
+def test_large_step_numbers_are_not_mixed_units(times):
+    assert drawn(events(times("1000000000", "99999999", "5"))) == ["cba"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "line"),
+    [
+        (("1.71801E+12", "1.71802E+12"), 2),
+        (("1,7E+09", "1,8E+09"), 2),
+        (("1.71801e+12", "1.71802e+12"), 2),
+        (("1718000005250", "1.71802E+12"), 3),
+    ],
+)
+def test_rounded_times_are_refused(times, cells, line):
+    with pytest.raises(ValueError, match=f"line {line}: .* has been rounded"):
+        events(times(*cells))
+
+
+def test_a_round_time_among_full_ones_has_lost_nothing(times):
+    assert drawn(events(times("1.718e+09", "1717999999", "1.718000001E9"))) == ["bac"]
+
+
+@pytest.mark.parametrize(
+    "cell", ["6.39812E+17", "6,39812E+17", "1E+15", "1.23457E+11", "6.398123456789012e+17"]
+)
+def test_rounded_ids_are_refused(log, cell):
+    path = log("7,1,a", f'"{cell}",2,b')
+    for options in ({}, {"user": None, "session": "user"}):
+        with pytest.raises(ValueError, match=r"line 3: .* has been rounded"):
+            events(path, **options)
+    assert drawn(events(path, where={"state": "a"})) == ["a"]
+
+
+def test_long_ids_in_a_column_of_floats_are_refused(log):
+    frame = pd.read_csv(log("639812345678901234,1,a", ",2,b"))
+    with pytest.raises(ValueError, match=r"row 1: .* has been rounded"):
+        events(frame)
+
+
+def test_ids_that_only_look_like_exponents_stay(log):
+    ids = ["12E45", "1E17", "1e+05", "71.1718000000", "a+b@E.org"]
+    assert set(events(log(*(f"{user},1,a" for user in ids))).users) == set(ids)
+
+
+@pytest.mark.parametrize("first", ["2020-01-01 10:00", "1600000000", "1"])
+@pytest.mark.parametrize("cell", ["infinity", "-infinity", "Inf"])
+def test_infinity_is_no_time(times, first, cell):
+    with pytest.raises(ValueError, match=f"line 3: '{cell}' is not a time"):
+        events(times(first, cell))
+
+
+@pytest.mark.parametrize("kind", ["TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS", "DATE", "DOUBLE"])
+def test_infinity_is_no_time_in_a_typed_column(tmp_path, kind):
+    path, first = tmp_path / "log.parquet", "1" if kind == "DOUBLE" else "2020-01-01"
+    column = f"unnest(['{first}', 'infinity'])::{kind}"
+    duckdb.sql(f"SELECT 'x' AS user, {column} AS time, 'a' AS state").write_parquet(str(path))
+    with pytest.raises(ValueError, match=r"row 2: 'inf\w*' is not a time"):
+        events(path)
+
+
+@pytest.mark.parametrize(
+    ("zone", "tz", "utc_clock"),
+    [
+        ("UTC", None, "12:00"),
+        ("PST", None, "20:00"),
+        ("PDT", None, "19:00"),
+        ("CET", None, "11:00"),
+        ("ACST", None, "02:30"),
+        ("Europe/London", None, "11:00"),
+        ("America/Port-au-Prince", None, "16:00"),
+        ("GMT+2", None, "10:00"),
+        ("BST", LONDON, "11:00"),
+        ("CST", "Asia/Shanghai", "04:00"),
+        ("CST", "America/Chicago", "18:00"),
+        ("PST", "Asia/Manila", "04:00"),
+    ],
+)
+def test_zones_by_name(times, zone, tz, utc_clock):
+    path = times(f"Mon Jul 01 12:00:00 {zone} 2024")
+    sequences = events(path, time_format="%a %b %d %T %Z %Y", tz=tz)
+    assert str(sequences.times[0]).startswith(f"2024-07-01T{utc_clock}")
+    if tz is None:
+        assert str(sequences.local_times[0]).startswith("2024-07-01T12:00")
+
+
+@pytest.mark.parametrize("tz", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize("zone", ["BST", "CST", "AST", "IST", "bst", "Mars/Tharsis"])
+def test_a_zone_of_uncertain_meaning_is_refused(times, zone, tz):
+    path = times("2024-07-01 12:00 GMT", f"2024-07-01 12:00 {zone}")
+    with pytest.raises(ValueError, match=r"line 3: .* needs tz="):
+        events(path, time_format="%F %H:%M %Z", tz=tz)
+
+
+def test_a_column_of_zone_names(log):
+    header = "user,time,state,zone"
+    cells = [("01", LONDON), ("02", "-05:00"), ("03", "Asia/Tokyo"), ("04", "UTC"), ("07", LONDON)]
+    rows = [f"x,2024-{month}-01 12:00Z,a,{zone}" for month, zone in cells]
+    local = events(log(*rows, header=header), offset="zone").local_times
+    assert pd.DatetimeIndex(local).hour.tolist() == [12, 7, 21, 12, 13]
+    with pytest.raises(ValueError, match="line 7: 'BST' is not an offset"):
+        events(log(*rows, "x,2024-08-01 12:00Z,a,BST", header=header), offset="zone")
+
+
+def test_the_clocks_of_a_named_zone_may_change_within_an_interval(log):
+    row = f"x,2024-03-31 00:00Z,2024-03-31 03:00Z,a,{LONDON}"
+    found = days(log(row, header="user,time,end,state,zone"), end="end", offset="zone", slot="1h")
+    assert found[0][3:5] == ["a", None]

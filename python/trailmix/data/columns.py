@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from trailmix.data import checks
 from trailmix.data.labels import GAP, Label, code_table, encode, label_array
 from trailmix.data.recipe import Recipe
-from trailmix.data.times import Datetimes, DayClock, Locality
+from trailmix.data.times import Datetimes, DayClock, Locality, Ties
 
 _CACHED = ("times", "local_times")
 
@@ -28,6 +28,7 @@ class Columns:
     # Optional arrays beside ``codes``: "times", and "utc_offsets" in minutes.
     _event_columns: dict[str, NDArray[Any]]
     _locality: Locality
+    _ties: Ties = Ties()  # like ``left_out``, it describes the reading, and a slice drops it
     _user_index: tuple[NDArray[Any], NDArray[np.int64]] | None
 
     def __setstate__(self, fields: dict[str, Any]) -> None:

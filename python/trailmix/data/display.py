@@ -7,6 +7,7 @@ lazy import pandas as pd
 
 from trailmix.data.columns import Columns
 from trailmix.data.labels import GAP
+from trailmix.data.times import Ties
 
 _STATES_SHOWN = 8  # about a line
 
@@ -26,8 +27,16 @@ def summary(data: Columns) -> str:
         lines.append(f"weights: {data.weights.sum():,.1f} in all")
     if data.attributes:
         lines.append(f"attributes: {', '.join(data.attributes)}")
+    if data._ties.count:
+        lines.append(_ties(data._ties))
     lines += [f"left out: {count:,} {reason}" for reason, count in data.left_out.items()]
     return "\n  ".join(lines)
+
+
+def _ties(ties: Ties) -> str:
+    count = f"{ties.count:,} tie{'' if ties.count == 1 else 's'}"
+    reversal = ", reversed where the file runs newest first" if ties.newest_first else ""
+    return f"order: {count} in time left to file order{reversal} (then_by= breaks ties)"
 
 
 def _sizes(data: Columns) -> str:

@@ -15,7 +15,7 @@ from trailmix.data.labels import GAP as GAP
 from trailmix.data.labels import Label as Label
 from trailmix.data.labels import code_table, encode
 from trailmix.data.times import DayClock as DayClock
-from trailmix.data.times import Locality, checked_times, flattened_times
+from trailmix.data.times import Locality, Ties, checked_times, flattened_times
 
 type Attributes = Mapping[str, ArrayLike] | pd.DataFrame
 type Selection = slice | Sequence[Any] | NDArray[Any] | pd.Series[Any]
@@ -155,7 +155,11 @@ class Sequences(Columns):
             distance_moved = self.offsets[rows] - offsets[:-1]
             events = np.repeat(distance_moved, lengths) + np.arange(offsets[-1])
         return self._with(
-            offsets=offsets, left_out={}, **self._of_events(events), **self._of_sequences(rows)
+            offsets=offsets,
+            left_out={},
+            _ties=Ties(),
+            **self._of_events(events),
+            **self._of_sequences(rows),
         )
 
     def _of_events(self, which: NDArray[Any]) -> dict[str, Any]:
@@ -179,7 +183,7 @@ class Sequences(Columns):
             if count:
                 left_out[reason] = left_out.get(reason, 0) + count
                 keep &= ~mask
-        return self[keep]._with(left_out=left_out)
+        return self[keep]._with(left_out=left_out, _ties=self._ties)
 
     def __repr__(self) -> str:
         return display.summary(self)

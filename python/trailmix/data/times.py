@@ -28,6 +28,14 @@ class DayClock:
 
 
 @dataclass(frozen=True)
+class Ties:
+    """How many events were read with the time of the one before, and so left to file order."""
+
+    count: int = 0
+    newest_first: bool = False  # some file ran newest first, and its ties were reversed
+
+
+@dataclass(frozen=True)
 class Locality:
     """How stored times relate to UTC and to local time.
 

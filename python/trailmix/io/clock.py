@@ -80,7 +80,10 @@ def find_zone(tz: object) -> tzinfo:
     try:
         return ZoneInfo("UTC" if tz == "utc" else tz)  # type: ignore[arg-type]
     except KeyError, ValueError, TypeError, OSError:
-        raise ValueError(f"tz must be a time zone such as 'Europe/London', not {tz!r}") from None
+        raise ValueError(
+            f"tz must be a time zone such as 'Europe/London', not {tz!r}; "
+            "for a column of zones, use offset="
+        ) from None
 
 
 def zone_name(zone: tzinfo) -> str | None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.arguments import one_of, real_number
 from trailmix.data.sequences import Sequences
+from trailmix.data.times import Ties
 from trailmix.data.zones import DAY, SECOND, Times
 from trailmix.io import clock
 from trailmix.io.attributes import describe, first_values
@@ -23,6 +24,7 @@ from trailmix.io.sources import FileOptions
 from trailmix.io.spool import NO_TIMES, Rows, take
 from trailmix.io.states import StateMap, StateRules, first_of_runs, state_columns
 from trailmix.io.table import Source
+from trailmix.io.ties import count_ties
 from trailmix.io.time_formats import STEP
 from trailmix.io.timing import TimeOptions, Timing
 
@@ -37,6 +39,7 @@ def read_events(
     state: Column | Sequence[Column],
     user: Column | None = None,
     time: Column | list[Column] | None = None,
+    then_by: Column | list[Column] | None = None,
     session: Column | None = None,
     period: Literal["day", "week", "month"] | None = None,
     gap: Duration | float | None = None,
@@ -68,12 +71,14 @@ def read_events(
             name with dots, such as "properties.time", reaches inside a nested column.
         state: The column of labels. Several give one alphabet of their observed combinations.
         user: The column of users. "<file>", or None with several files, makes each file a user.
-        time: The column of times or step numbers, or a date and a clock column. Without it, and
-            among ties, file order holds.
+        time: The column of times or step numbers, or a date and a clock column. Without it,
+            file order holds.
+        then_by: Columns that order events of the same time, such as a counter. Other ties keep
+            the order of the file, which is reversed if the file runs newest first.
         session, period, gap: Cut by a column, at each local day, week or month, or after a pause
             longer than this, such as "30min". They set the attributes "session", "date", "start".
-        tz, offset: The zone of local time, or a column of minutes east of UTC. With neither,
-            the clock as written is local.
+        tz, offset: The zone of local time, or a column of zones or of minutes east of UTC. With
+            neither, the clock as written is local.
         utc: Times written with no offset are UTC. Otherwise they are local already.
         week_start, day_start: The week's first day, and the day's first hour.
         time_format: A strptime format, or "s", "ms", "us", "ns" or "excel" for numbers.
@@ -104,6 +109,7 @@ def read_events(
         user=user,
         session=session,
         states=state_columns(state),
+        then_by=as_columns("then_by", then_by),
         rules=StateRules(state_map, min_state_count),
         times=TimeOptions(
             time,
@@ -133,6 +139,7 @@ def read_events(
             rows["session"] = session_ranks[rows["session"]]
             rows, offsets = _by_session(rows)
         rows, offsets, part = _cut(rows, offsets, log, calendar, pause)
+        part["ties"] = count_ties(rows, offsets)
         starts = offsets[:-1]
         part |= {name: rows[name][starts] for name in ("owner", "session") if name in rows}
         for i in range(len(query.extras)):
@@ -156,7 +163,7 @@ def read_events(
         None,
         *describe(described, weights, extras, own),
         left_out=log.left_out,
-    )
+    )._with(_ties=Ties(int(whole["ties"].sum()), log.newest_first))
     if log.timing and log.timing.dated:
         event_columns = {"times": whole["times"]}
         if "utc_offsets" in whole and whole["utc_offsets"].any():

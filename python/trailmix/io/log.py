@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.base.runtime import resolve_threads
-from trailmix.data.labels import GAP, Codes, code_table, in_order, is_missing, label_array
-from trailmix.data.zones import MINUTE
-from trailmix.io import clock, text
+from trailmix.data.labels import GAP, Codes, code_table, in_order, label_array
+from trailmix.io import rounding, text
 from trailmix.io.columns import Column, as_columns, listing
+from trailmix.io.filters import Filter
 from trailmix.io.findings import note_options
+from trailmix.io.offsets import OffsetColumn
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.spool import NO_TIMES, Rows, Spool, joined, take
 from trailmix.io.states import Channels, StateRules, cell_label, refuse_ids, tally
 from trailmix.io.table import Source, Table, read_table
+from trailmix.io.ties import Direction, break_ties, key_ranks
 from trailmix.io.time_formats import MISSING, number, or_unreadable
 from trailmix.io.timing import TimeOptions, Timing
 
@@ -44,13 +46,22 @@ class Query:
     files: FileOptions
     session: Column | None = None
     states: list[Column] = field(default_factory=list)
+    then_by: list[Column] = field(default_factory=list)  # order rows that have the same time
     rules: StateRules = field(default_factory=StateRules)
     extras: list[Column] = field(default_factory=list)  # come out as extra0, extra1, ...
     numbers: Mapping[str, tuple[Column, float]] = field(default_factory=dict)  # with their bounds
     where: Where | None = None
     memory_limit: str | float | None = None
 
+    def __post_init__(self) -> None:
+        if self.then_by and not self.times.columns:
+            raise ValueError(
+                "then_by= orders rows that have the same time, so it needs time=; "
+                "to order by one column alone, pass it as time="
+            )
+
     def label_columns(self) -> dict[str, Column]:
+        """The columns that are read as codes, by their names in ``Rows``."""
         if not isinstance(self.where, Mapping | None):
             raise ValueError(
                 f"where must be a dict such as {{'city': 'London'}}, not {self.where!r}"
@@ -66,39 +77,11 @@ class Query:
             columns.update(zip([name], given, strict=False))
         lists = {
             "state": self.states,
+            "then_by": self.then_by,
             "extra": self.extras,
             "where": as_columns("where", self.where),
         }
         return columns | {f"{n}{i}": c for n, given in lists.items() for i, c in enumerate(given)}
-
-
-def _test(wanted: Any) -> Callable[[Any], object]:
-    """A filter's value, values or function as a function of a cell."""
-    if callable(wanted):
-        return lambda cell: not is_missing(cell) and wanted(cell)
-    values = list(wanted) if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
-    texts = {str(cell_label(v)) for v in values if not is_missing(v)}
-    for value in values:  # as files spell them
-        if isinstance(value, bool):
-            texts |= {str(value).lower(), str(value).upper()}
-        elif isinstance(value, int | float):
-            texts.add(f"{cell_label(value)}.0")
-    blank = any(map(is_missing, values))
-    return lambda cell: blank if is_missing(cell) else str(cell_label(cell)) in texts
-
-
-class _Lookup:
-    """A function of a column's cells, called once for each distinct one."""
-
-    def __init__(self, cells: list[Any], function: Callable[[Any], object], dtype: type) -> None:
-        self._cells, self._function = cells, function
-        self._table: NDArray[Any] = np.array([function(None)], dtype)
-
-    def __call__(self, codes: NDArray[np.int32]) -> NDArray[Any]:
-        if new := self._cells[len(self._table) - 1 :]:
-            results = np.array([self._function(cell) for cell in new], self._table.dtype)
-            self._table = np.concatenate([self._table[:-1], results, self._table[-1:]])
-        return np.asarray(self._table.take(codes))
 
 
 def keep(
@@ -110,9 +93,19 @@ def keep(
         kept &= good
 
 
-def _shift(cell: object) -> int:
-    minutes = clock.offset_minutes(cell)
-    return MISSING if minutes is None else minutes * MINUTE
+@dataclass(frozen=True)
+class _Batch:
+    """Where some rows lie in their table, and which of them are kept."""
+
+    table: Table
+    first_row: int
+    kept: NDArray[np.bool_]
+
+    def refuse(self, is_wrong: NDArray[np.bool_], cell: str, problem: str) -> None:
+        """Stop at the first kept row that is wrong, and quote the SQL ``cell`` of it."""
+        is_wrong = is_wrong & self.kept
+        if is_wrong.any():
+            raise self.table.complain(self.first_row + int(is_wrong.argmax()), cell, problem)
 
 
 class Log:
@@ -135,6 +128,12 @@ class Log:
         self.timing = Timing(table, query.times) if query.times.columns else None
         self._channels = Channels()
         self._owner_counts = self._state_counts = np.zeros(0, np.int64)
+        self._direction = Direction(len(table.parts))
+        self._filters = [
+            Filter(self.cells[f"where{i}"], wanted)
+            for i, wanted in enumerate((query.where or {}).values())
+        ]
+        self._offsets = OffsetColumn(self.cells.get("offset", []))
         self._read(table, bool(file_users))
         if not self._owner_counts.any():
             raise self._nothing_left(table.name)
@@ -148,49 +147,74 @@ class Log:
             raise NoEventsError(f"{table.name} has no states in {listing(query.states)}")
         self._ranks, self.owners = ranked(self.cells[self._owner] if self._owner else [0])
         self.users = self.owners if self._owner == "user" else None
+        self.newest_first = bool(self._direction.newest_first().any())  # in any of the files
+        self._key_ranks = {
+            f"then_by{i}": key_ranks(column, self.cells[f"then_by{i}"])
+            for i, column in enumerate(query.then_by)
+        }
 
     def _read(self, table: Table, user_from_file: bool) -> None:
+        """Scan the table, check each batch, and store the rows that are kept."""
         query = self._query
         first_number = len(table.types) - 1 - len(query.numbers)
-        numbers = {name: first_number + i for i, name in enumerate(query.numbers)}
-        sql = [
-            or_unreadable(number(table, i), f"w{i}::VARCHAR", "'inf'::DOUBLE")
-            for i in numbers.values()
-        ]
-        sql += ["file"] * user_from_file + (self.timing.sql if self.timing else [])
-        names = [*self._names, *numbers, *["user"] * user_from_file]
-        tests = {
-            f"where{i}": (column, _Lookup(self.cells[f"where{i}"], _test(wanted), bool))
-            for i, (column, wanted) in enumerate((query.where or {}).items())
+        number_columns = {name: first_number + i for i, name in enumerate(query.numbers)}
+        values = {
+            name: or_unreadable(number(table, i), f"w{i}::VARCHAR", "'inf'::DOUBLE")
+            for name, i in number_columns.items()
         }
-        needed = [name for name in ("user", "session", "offset") if name in self._names]
-        shifts = _Lookup(self.cells.get("offset", []), _shift, np.int64)
+        if user_from_file or (self.timing and len(table.parts) > 1):
+            values["file"] = "file"
+        names = [*self._names, *values]
+        ids: list[str] = [name for name in ("user", "session") if name in self._names]
+        id_checks = {name: rounding.IdCheck(self.cells[name]) for name in ids}
+
         first_row = 0
-        for arrays in table.scan(sql):
+        for arrays in table.scan([*values.values(), *(self.timing.sql if self.timing else [])]):
             rows = dict(zip(names, arrays, strict=False))
-            kept = np.ones(len(arrays[0]), bool)
-            keep(kept, ~table.repeats_header(arrays), "repeats of the header", self.left_out)
-            for name, (column, test) in tests.items():
-                keep(kept, test(rows.pop(name)), f"rows with another {column}", self.left_out)
-            for name in needed:
-                keep(kept, rows[name] != GAP, f"rows with no {name}", self.left_out)
+            if "file" in rows:
+                rows["file"] = rows["file"].astype(np.int32)
+            if user_from_file:
+                rows["user"] = rows["file"]
+            kept = self._choose(rows, is_header=table.repeats_header(arrays))
+            batch = _Batch(table, first_row, kept)
+            for name, is_rounded in id_checks.items():
+                batch.refuse(is_rounded(rows[name]), self._cell(table, name), rounding.PROBLEM)
             if self.timing:
                 rows |= self.timing.rows(table, arrays[len(names) :], kept, first_row)
                 keep(kept, rows["time"] != MISSING, "rows with no time", self.left_out)
+                self._direction.watch(rows)
             if "offset" in rows:
-                rows["time_shift"] = shifts(rows.pop("offset"))
-                if (bad := (rows["time_shift"] == MISSING) & kept).any():
-                    problem = "is not an offset from UTC in minutes (-300) or as a clock (-05:00)"
-                    cell = table.cell(self._names.index("offset"))
-                    raise table.complain(first_row + int(bad.argmax()), cell, problem)
+                self._add_shifts(rows, batch)
             for name, (column, bound) in query.numbers.items():
-                if (bad := (np.abs(rows[name]) > bound) & kept).any():
-                    problem = f"in column {column!r} is not a number from {-bound:,g} to {bound:,g}"
-                    raise table.complain(
-                        first_row + int(bad.argmax()), f"w{numbers[name]}", problem
-                    )
+                problem = f"in column {column!r} is not a number from {-bound:,g} to {bound:,g}"
+                batch.refuse(np.abs(rows[name]) > bound, f"w{number_columns[name]}", problem)
             first_row += len(kept)
             self._store(rows if kept.all() else take(rows, kept))
+
+    def _cell(self, table: Table, name: str) -> str:
+        return table.cell(self._names.index(name))
+
+    def _choose(self, rows: Rows, is_header: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which rows pass the filters, and have the labels that every row needs."""
+        kept = np.ones(len(is_header), bool)
+        keep(kept, ~is_header, "repeats of the header", self.left_out)
+        for i, column in enumerate(self._query.where or {}):
+            passes = self._filters[i](rows.pop(f"where{i}"))
+            keep(kept, passes, f"rows with another {column}", self.left_out)
+        for name in ("user", "session", "offset"):
+            if name in self._names:
+                keep(kept, rows[name] != GAP, f"rows with no {name}", self.left_out)
+        return kept
+
+    def _add_shifts(self, rows: Rows, batch: _Batch) -> None:
+        """Replace the column of offsets or zones by the shift of each time from UTC."""
+        codes = rows.pop("offset")
+        shifts = rows["time_shift"] = self._offsets.shifts(codes, rows["time"], batch.kept)
+        batch.refuse(shifts == MISSING, self._cell(batch.table, "offset"), OffsetColumn.PROBLEM)
+        if "end" in rows:  # a zone's clocks may change between a start and its end
+            has_end = batch.kept & (rows["end"] != MISSING)
+            end_shifts = self._offsets.shifts(codes, rows["end"], has_end)
+            rows["end_shift"] = np.where(has_end, end_shifts, shifts)
 
     def _store(self, rows: Rows) -> None:
         if self.timing and (self.timing.since, self.timing.before) != (None, None):
@@ -221,7 +245,8 @@ class Log:
     def map_parts(self, work: Work) -> Rows:
         """Call ``work(rows, offsets, left_out)`` on each part, on threads, and join the results.
 
-        Rows come in order of owner, time and position in the source; ``offsets`` are the owners'.
+        Rows come in order of owner and time, with ties as ``io.ties`` says. ``offsets`` are the
+        owners'.
         """
         used = np.flatnonzero(self._owner_counts)
         counts = np.bincount(self._ranks[used], self._owner_counts[used]).astype(np.int64)
@@ -238,9 +263,15 @@ class Log:
         return joined([task.result() for task in tasks])
 
     def _in_order(self, work: Work, rows: Rows, left_out: Counter[str]) -> Rows:
+        if self.newest_first:
+            rows |= take(rows, self._direction.oldest_first(rows))
+        rows.pop("file", None)
         owners = rows["owner"] - rows["owner"].min()
         order, offsets = _core.order_rows(owners, owners.max() + 1, rows.get("time", NO_TIMES))
         rows |= take(rows, order)
+        if self._key_ranks:
+            keys = {name: ranks.take(rows[name]) for name, ranks in self._key_ranks.items()}
+            rows |= take(rows | keys, break_ties(rows["time"], offsets, list(keys.values())))
         if "state" in rows:
             rows["state"] = self._state_table.take(rows["state"])
         return work(rows, np.unique(offsets), left_out)

@@ -16,7 +16,8 @@ from trailmix.io.columns import Column, as_columns
 from trailmix.io.findings import note_options
 from trailmix.io.spool import Rows
 from trailmix.io.table import Table
-from trailmix.io.time_formats import CLOCK_DAY, MISSING, time_columns
+from trailmix.io.time_columns import refuse_unreadable, time_columns
+from trailmix.io.time_formats import CLOCK_DAY, MISSING
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,13 @@ class Timing:
     def __init__(self, table: Table, options: TimeOptions) -> None:
         position = iter(range(len(table.labels), len(table.types)))
         places = [[next(position) for _ in parts] for parts in options.columns.values()]
+        tz = options.tz or table.parts[0].zones.get(places[0][0])
+        self.zone: tzinfo | None = None
+        if tz is not None and options.offset is None:
+            self.zone = clock.find_zone(tz)
+            note_options(tz=tz)
         measured = options.uses_calendar or options.durations
-        found = time_columns(table, places, options.time_format, measured)
+        found = time_columns(table, places, options.time_format, measured, self.zone)
         self.columns = dict(zip(options.columns, found, strict=True))
         start = found[0]
         self.unit = start.unit
@@ -82,11 +88,6 @@ class Timing:
         self.clock_only = start.clock_only
         self.day_start = options.day_start
         self.absolute = start.absolute or options.utc
-        tz = options.tz or table.parts[0].zones.get(places[0][0])
-        self.zone: tzinfo | None = None
-        if tz is not None and options.offset is None:
-            self.zone = clock.find_zone(tz)
-            note_options(tz=tz)
         self.since = clock.moment("since", options.since, options.day_start)
         self.before = clock.moment("before", options.before, options.day_start)
         self.hold = options.hold
@@ -117,10 +118,7 @@ class Timing:
         """Name the arrays that ``sql`` gave, and stop at a kept row whose time is unreadable."""
         rows = dict(zip(self.columns, arrays, strict=False))
         for name, column in self.columns.items():
-            times, (low, high) = rows[name], column.span
-            if (bad := ((times < low) | (times >= high)) & (times != MISSING) & kept).any():
-                problem = f"is not {column.expected}; correct it, or pass time_format="
-                raise table.complain(first_row + int(bad.argmax()), column.text, problem)
+            refuse_unreadable(table, column, rows[name], kept, first_row)
         if self._as_written:
             for name, shifts in zip(self.columns, arrays[len(self.columns) :], strict=True):
                 rows[f"{name}_shift"] = shifts
