@@ -2,7 +2,7 @@
 
 import sys
 
-from trailmix.cli import main
+from trailmix.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

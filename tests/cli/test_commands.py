@@ -202,3 +202,16 @@ def test_gps_fixes_give_routines_in_one_command(run, data_dir):
     assert len(pd.read_csv("out/users.csv")) == 24
     assert profiles.query("time == '04:00'").groupby("state")["share"].sum().idxmax() == "home"
     assert np.isin(["home", "work"], profiles["state"]).all()
+
+
+def test_no_command_removes_or_overwrites_its_input(run):
+    run(f"routines {DAYS} -k 2 --n-sweeps 5 -o out")
+    steps = Path("out/top_day_steps.csv").read_bytes()
+    run("cluster out/top_day_steps.csv --user sequence --state state -k 1 -o out")
+    assert Path("out/top_day_steps.csv").read_bytes() == steps
+    assert not Path("out/profiles.csv").exists()
+    assert "is an input" in run("cluster out/states.csv --state state -k 1 -o out", 1)[1]
+
+    run("predict out/model.npz out/top_day_steps.csv -o out")
+    again = "--user user --state next_1 -o out"
+    assert "is an input" in run(f"predict out/model.npz out/predictions.csv {again}", 1)[1]

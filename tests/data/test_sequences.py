@@ -129,6 +129,16 @@ def test_balancing_by_weight_is_sampling_in_expectation(weeks):
     assert list(weeks.balance_users("sample", random_state=3)) == list(samples[3])
 
 
+def test_balancing_again_starts_from_the_original_weights():
+    data = tm.Sequences([["a"]] * 7, users=list("abbcccc"), weights=[1, 2, 3, 4, 5, 6, 7])
+    once = data.balance_users("weight")
+    assert once.weights.tolist() == [1, 2, 3, 2, 2.5, 3, 3.5]
+    assert once.balance_users("weight").weights.tolist() == once.weights.tolist()
+    assert once[:2:-1].balance_users("weight").weights.tolist() == [7, 6, 5, 4]
+    sampled = once.balance_users("sample", 0)
+    assert sampled.weights.tolist() == data.balance_users("sample", 0).weights.tolist()
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_split_keeps_users_whole(weeks, seed):
     train, test = weeks.split(test_size=0.2, random_state=seed)

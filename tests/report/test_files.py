@@ -29,6 +29,7 @@ def put(folder, kind="results", **files):
 
 def test_formulas_become_text_and_other_labels_stay_as_written(tmp_path):
     run = ["=1+1", "+a", "-2+3", "@x", "\t=1", " =1", "'=1+1"]
+    run += [space + sign + "1" for sign in "\uff1d\uff0b\uff0d\uff20" for space in ("", "\u3000")]
     kept = ["東京", "007", "-1", "NA", 'say "a,b"', "a\nb", "a;=1"]
     write_tables({"t": pd.DataFrame({"=head": run + kept})}, tmp_path)
     expected = ["'=head", *("'" + label for label in run), *kept]

@@ -154,6 +154,17 @@ def test_it_pickles_and_outlives_a_refit(planted):
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(routines)).summary, expected)
 
 
+def test_after_a_refit_the_saved_model_is_that_of_the_tables(planted, tmp_path):
+    days = planted[1]
+    model = tm.DNTM(3, n_sweeps=5, random_state=0).fit(days)
+    routines, before = tm.Routines(model, days), model.first_labels()
+    model.set_params(n_topics=2).fit(days)
+    tm.write_results(routines, tmp_path)
+    saved = tm.load(tmp_path / "model.npz")
+    assert saved.n_topics == len(pd.read_csv(tmp_path / "summary.csv")) == 3
+    assert (saved.first_labels() == before).all()
+
+
 def test_bad_input(planted):
     model, days, _ = planted
     with pytest.raises(NotFittedError):

@@ -1,6 +1,7 @@
 """Saved DNTMs: whole, old and damaged."""
 
 import json
+import pickle
 from contextlib import suppress
 from pathlib import Path
 
@@ -150,3 +151,10 @@ def test_damaged_headers(tmp_path, data, value):
     )
     part[data.draw(st.sampled_from(sorted(part)))] = value
     load_and_use(write(tmp_path / "m.npz", header, arrays))
+
+
+def test_a_pickle_holds_users_as_the_docs_say_and_a_saved_model_drops_them(tmp_path):
+    model = tm.DNTM(2, 2, n_sweeps=2).fit(tm.Sequences([list("abab")], users=["annabel"]))
+    assert pickle.loads(pickle.dumps(model)).users_.tolist() == ["annabel"]
+    model.save(tmp_path / "model.npz")
+    assert b"annabel" not in pickle.dumps(tm.load(tmp_path / "model.npz"))

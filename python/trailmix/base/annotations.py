@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from trailmix.base.printing import valid_unicode
 from trailmix.data.labels import Label
 
 
@@ -20,6 +21,12 @@ class Annotations:
     names: tuple[str, ...] | None = None
     descriptions: tuple[str | None, ...] | None = None
     goals: tuple[Label, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for field, values in vars(self).items():
+            if values is not None:
+                valid = (valid_unicode(v) if isinstance(v, str) else v for v in values)
+                object.__setattr__(self, field, tuple(valid))
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], n_groups: int) -> Self:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from trailmix.base.files import PathLike, replacing
+from trailmix.base.printing import printable
 from trailmix.base.runtime import LimitError, require_memory
 
 FORMAT_VERSION = 2
@@ -72,7 +73,7 @@ def reading_archive(path: PathLike) -> Iterator[Archive]:
             raise
         except _DAMAGE as error:
             raise ValueError(
-                f"{path} is not a trailmix model, or is damaged or cut short ({error})"
+                f"{path} is not a trailmix model, or is damaged or cut short ({printable(error)})"
             ) from error
     raise ValueError(
         f"{path} has format version {header['version']}, newer than the {FORMAT_VERSION} that "

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,4 +35,6 @@ def drafting(path: PathLike) -> Iterator[Path]:
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """As ``drafting``, with the file open."""
     with drafting(path) as draft, draft.open("xb") as file:
+        if Path(path).exists():  # a private file's successor is private from its first byte
+            draft.chmod(Path(path).stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
         yield file

@@ -10,12 +10,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_quiet = ContextVar("quiet", default=False)
+from trailmix.base.printing import printable_lines
+
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 def warn(message: str) -> None:
     """A ``UserWarning`` that points at the nearest caller outside trailmix."""
-    if _quiet.get():
+    message = printable_lines(message)
+    held = _held.get()
+    if held is not None:
+        held.append(message)
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("trailmix."):
@@ -24,10 +29,15 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
-    """For fits and scores that the user did not ask for by name, such as a baseline's."""
-    token = _quiet.set(True)
+def quietly() -> Iterator[list[str]]:
+    """Hold back this thread's warnings, and yield the list in which they gather.
+
+    It is for fits and scores that the user did not ask for by name, such as a baseline's, and for
+    the command, which prints its warnings last.
+    """
+    messages: list[str] = []
+    token = _held.set(messages)
     try:
-        yield
+        yield messages
     finally:
-        _quiet.reset(token)
+        _held.reset(token)

@@ -4,13 +4,14 @@ import argparse
 import os
 import signal
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from trailmix.base.notices import quietly
+from trailmix.base.printing import printable
 from trailmix.base.version import __version__
-from trailmix.results.wording import ARROW, printable
+from trailmix.results.wording import ARROW
 
 _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
 
@@ -64,12 +65,14 @@ def _encodable(text: str, encoding: str) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status. A failure prints one line and nothing else."""
+    """Run a command, and return its exit status. A failure prints one line and nothing else.
+
+    It changes nothing in the process, so a program may call it, from any thread.
+    """
     argv = sys.argv[1:] if argv is None else argv
     args = _parser(argv).parse_args(argv)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+        with quietly() as notes:
             summary = args.run(args)
     except KeyboardInterrupt:
         _say("error", "interrupted")
@@ -77,12 +80,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         _say("error", _cause(error))
         return _FAILED
-    finally:
-        signal.signal(signal.SIGTERM, before)
-    for note in dict.fromkeys(str(note.message) for note in notes):
+    for note in dict.fromkeys(notes):
         _say("note", note)
+    print(_encodable(summary, sys.stdout.encoding or "utf-8"), flush=True)
+    return 0
+
+
+def program() -> int:
+    """``main``, in a process of its own."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
-        print(_encodable(summary, sys.stdout.encoding or "utf-8"), flush=True)
+        return main()
     except BrokenPipeError:  # as under `head`; Python would flush again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+        return 0

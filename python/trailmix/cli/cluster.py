@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> str:
         raise ValueError("--goals needs --end-state")
     if args.bootstrap is not None:
         whole_number("--bootstrap", args.bootstrap, 2)
-    with output.draft_for(args.output, "results") as draft:
+    with output.draft_for(args.output, "results", args.files) as draft:
         sequences = reading.read_sequences(args)
         if args.by == "user" and sequences.users is None:
             raise ValueError("--by user needs --user")

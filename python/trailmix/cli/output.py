@@ -1,22 +1,28 @@
 """What the commands print, and where they write."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from trailmix.base.printing import printable, printable_lines
 from trailmix.data.sequences import Sequences
-from trailmix.results.wording import printable
+from trailmix.io.folders import files_on_disk
 lazy from trailmix.report.folder import fill
 lazy from trailmix.report.staging import staged
 lazy from trailmix.results.clusters import Clusters
 lazy from trailmix.results.routines import Routines
 
 
-def draft_for(folder: str | Path | None, kind: str) -> AbstractContextManager[Path | None]:
-    """Enter it before the work, so that a folder that cannot be written fails at once."""
+def draft_for(
+    folder: str | Path | None, kind: str, sources: Sequence[str] = ()
+) -> AbstractContextManager[Path | None]:
+    """Enter it before the work, so that a folder that cannot be written fails at once.
+
+    ``sources`` are the files, folders and globs that the command reads, which must survive it.
+    """
     if folder is None:
         return nullcontext()
-    return staged(folder, kind)
+    return staged(folder, kind, files_on_disk(list(sources)) if sources else ())
 
 
 def save(draft: Path | None, results: Clusters | Routines, title: str) -> None:
@@ -31,10 +37,11 @@ def names_of(files: list[str]) -> str:
 def summary(sequences: Sequences, *parts: object) -> str:
     """What was read, then each part, without any control character that a label may hold."""
     texts: Iterable[str] = map(str, (sequences, *parts))
-    return "\n".join(map(printable, "\n\n".join(filter(None, texts)).split("\n")))
+    return printable_lines("\n\n".join(filter(None, texts)))
 
 
 def written(folder: str | Path | None) -> str:
     if folder is None:
         return "Add -o DIR to write the report, the tables and the model."
-    return f"Wrote {Path(folder, 'report.html')}, with the tables and model.npz beside it."
+    report = printable(Path(folder, "report.html"))
+    return f"Wrote {report}, with the tables and model.npz beside it."

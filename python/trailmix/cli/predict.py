@@ -6,6 +6,7 @@ from pathlib import Path
 lazy import pandas as pd
 
 import trailmix as tm
+from trailmix.base.printing import printable
 from trailmix.cli import output, reading
 lazy from trailmix.report.spreadsheets import write_tables
 lazy from trailmix.results.forecasts import likely_states
@@ -72,7 +73,8 @@ def _routines(model: tm.DNTM, args: argparse.Namespace) -> Found:
 
 def run(args: argparse.Namespace) -> str:
     """Predict, write the tables, and return the text to print."""
-    with output.draft_for(args.output, "predictions") as draft:
+    sources = [args.model, *args.files, *(args.history or [])]
+    with output.draft_for(args.output, "predictions", sources) as draft:
         model = tm.load(args.model)
         if isinstance(model, tm.MarkovMixture):
             summary, tables = _clusters(model, args)
@@ -81,5 +83,5 @@ def run(args: argparse.Namespace) -> str:
         if draft is None:
             return f"{summary}\n\nAdd -o DIR to write each sequence's prediction."
         write_tables(tables, draft)
-        files = (str(Path(args.output, f"{name}.csv")) for name in tables)
+        files = (printable(Path(args.output, f"{name}.csv")) for name in tables)
         return f"{summary}\n\nWrote {' and '.join(files)}."

@@ -25,7 +25,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> str:
     """Fit, write the results, and return the text to print."""
-    with output.draft_for(args.output, "results") as draft:
+    with output.draft_for(args.output, "results", args.files) as draft:
         days = reading.read_day_sequences(args)
         params = arguments_for(args, tm.DNTM, "n_topics")
         choice = None

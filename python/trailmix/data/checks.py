@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from trailmix.base.printing import valid_unicode
 from trailmix.data.labels import GAP, Codes, Label, as_label, is_missing, label_array
 
 _NOT_SEQUENCES = (str, bytes, Mapping, Set)
@@ -106,12 +107,17 @@ def _one_each(name: str, values: Any, count: int) -> NDArray[Any]:
     return array
 
 
+def _are_valid_unicode(texts: Iterable[str]) -> bool:
+    joined = "".join(texts)
+    return valid_unicode(joined) == joined
+
+
 def checked_users(users: ArrayLike, count: int) -> NDArray[Any]:
     array = _one_each("users", users, count)
     if array.dtype.kind == "i":
         return array.astype(np.int64, copy=False)
     labels = array.tolist()
-    if set(map(type, labels)) == {str} and all(labels):
+    if set(map(type, labels)) == {str} and all(labels) and _are_valid_unicode(labels):
         return array.astype(object, copy=False)
     labels = [as_label(user, "users") for user in labels]
     if None in labels:
@@ -142,7 +148,7 @@ def checked_attributes(attributes: Any, count: int) -> dict[str, NDArray[Any]]:
             f"attributes must be a dict of columns or a data frame, not {attributes!r:.60}"
         )
     return {
-        str(name): _attribute(_one_each(f"attribute {name!r}", values, count))
+        valid_unicode(str(name)): _attribute(_one_each(f"attribute {name!r}", values, count))
         for name, values in attributes.items()
     }
 
@@ -152,8 +158,10 @@ def _attribute(array: NDArray[Any]) -> NDArray[Any]:
         return array
     values = array.tolist()
     kinds = set(map(type, values))
-    if not kinds <= {str, type(None)} or "" in values:
+    is_text = kinds <= {str, type(None)}
+    if not is_text or "" in values or not _are_valid_unicode(filter(None, values)):
         values = [None if is_missing(value) else value for value in values]
+        values = [valid_unicode(value) if isinstance(value, str) else value for value in values]
         kinds = set(map(type, values))
     present = kinds - {type(None)}
     if present and all(issubclass(kind, Real | np.bool_ | np.datetime64) for kind in present):

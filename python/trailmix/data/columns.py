@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,10 @@ class Columns:
     _locality: Locality
     _ties: Ties = Ties()  # like ``left_out``, it describes the reading, and a slice drops it
     _user_index: tuple[NDArray[Any], NDArray[np.int64]] | None
+    # The weights before ``balance_users`` scaled them, if it did.
+    _unbalanced_weights: NDArray[np.float64] | None = None
+    # What a reader read, which ``write_results`` must not replace.
+    _files: tuple[Path, ...] = ()
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         for name, value in fields.items():

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 lazy import pandas as pd
 
+from trailmix.base.printing import printable
 from trailmix.data.columns import Columns
 from trailmix.data.labels import GAP
 from trailmix.data.times import Ties
@@ -30,7 +31,7 @@ def summary(data: Columns) -> str:
     if data._ties.count:
         lines.append(_ties(data._ties))
     lines += [f"left out: {count:,} {reason}" for reason, count in data.left_out.items()]
-    return "\n  ".join(lines)
+    return "\n  ".join(map(printable, lines))
 
 
 def _ties(ties: Ties) -> str:

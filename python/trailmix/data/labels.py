@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.base.printing import valid_unicode
 
 type Label = str | int
 type Codes = NDArray[np.int32]
@@ -28,7 +29,7 @@ def as_label(value: object, what: str) -> Label | None:
     if is_missing(value):
         return None
     if isinstance(value, str):
-        return str.__str__(value)
+        return valid_unicode(str.__str__(value))
     # Whole floats are integers that shared an array with a NaN.
     if isinstance(value, Real | np.bool_) and abs(value) != np.inf and value % 1 == 0:
         return int(value)  # type: ignore[arg-type]

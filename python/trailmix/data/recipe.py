@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Self
 
+from trailmix.base.printing import printable
 from trailmix.data.checks import checked_states
 
 
@@ -51,7 +52,7 @@ class Step:
     def __repr__(self) -> str:
         options = self.options.items()
         shown = [f"{name}={value!r:.80}" for name, value in options if value is not None]
-        return f"{self.reader}({', '.join(shown)})"
+        return printable(f"{self.reader}({', '.join(shown)})")
 
 
 @dataclass(frozen=True, repr=False)

@@ -169,7 +169,9 @@ class Sequences(Columns):
 
     def _of_sequences(self, which: NDArray[Any]) -> dict[str, Any]:
         """Every field that has one value a sequence, cut down to some of the sequences."""
+        unbalanced = self._unbalanced_weights
         return {
+            "_unbalanced_weights": None if unbalanced is None else unbalanced[which],
             "users": None if self.users is None else self.users[which],
             "weights": self.weights[which],
             "attributes": {name: values[which] for name, values in self.attributes.items()},
@@ -226,19 +228,23 @@ class Sequences(Columns):
         """Stop active users from dominating. Me is the median number of sequences a user.
 
         "sample" keeps at most Me (rounded down) random sequences of each user. "weight" keeps
-        them all, and multiplies each weight by min(1, Me / its user's count).
+        them all, and multiplies each weight by min(1, Me / its user's count). Both start
+        from the weights as they were before any balancing, so a second call does not compound.
         """
         one_of("method", method, ("weight", "sample"))
         user = self.user_index()[1]
         counts = np.bincount(user)
         median = float(np.median(counts)) if len(self) else 0.0
+        weights = self.weights if self._unbalanced_weights is None else self._unbalanced_weights
         if method == "weight":
-            return self._with(weights=self.weights * np.minimum(1, median / counts[user]))
+            balanced = weights * np.minimum(1, median / counts[user])
+            return self._with(weights=balanced, _unbalanced_weights=weights)
         shuffled = generator(random_state).permutation(len(self))
         by_user = shuffled[np.argsort(user[shuffled], kind="stable")]
         rank = np.empty_like(user)
         rank[by_user] = np.arange(len(self)) - np.repeat(np.cumsum(counts) - counts, counts)
-        return self._without({f"sequences beyond {int(median):,} a user": rank >= int(median)})
+        dropped = {f"sequences beyond {int(median):,} a user": rank >= int(median)}
+        return self._with(weights=weights, _unbalanced_weights=None)._without(dropped)
 
     def split(self, test_size: float = 0.2, random_state: RandomState = None) -> tuple[Self, Self]:
         """Split at random, keeping each user's sequences together.

@@ -5,10 +5,11 @@ first, which states are rare. The code that settles one notes it here, and the r
 When the recipe is followed, the same code recalls the note and does not decide afresh.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
@@ -18,6 +19,7 @@ class Notes:
 
     findings: dict[str, Any]
     options: dict[str, Any] = field(default_factory=dict)
+    files: list[Path] = field(default_factory=list)
 
 
 _current: ContextVar[Notes] = ContextVar("notes")
@@ -42,6 +44,11 @@ def _notes() -> Notes:
 def note_options(**options: Any) -> None:
     """Arguments that the user left out and the data supplied. The recipe holds them as given."""
     _notes().options.update(options)
+
+
+def note_files(files: Iterable[Path]) -> None:
+    """Files that are read. The sequences remember them, but the recipe holds no paths."""
+    _notes().files.extend(files)
 
 
 def note(name: str, finding: Any) -> None:

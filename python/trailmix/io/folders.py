@@ -13,6 +13,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
+from trailmix.io.findings import note_files
+
 # Workbooks are zip files too. Excel's have the first of these members, LibreOffice's the second.
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 _NOT_DATA = ("README", "LICENSE", "THUMBS.DB", "DESKTOP.INI")
@@ -31,6 +33,7 @@ def files_on_disk(source: object) -> list[Path]:
     paths = [path for item in items for path in _expand(item)]
     # A zip file may hold two members of one name, and both count.
     distinct = {id(path) if isinstance(path, Member) else path.resolve(): path for path in paths}
+    note_files(key for key in distinct if isinstance(key, Path))
     return list(distinct.values())
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 lazy import pandas as pd
 
+from trailmix.base.printing import printable_errors
 from trailmix.data.labels import is_missing
 from trailmix.data.recipe import UNSTORED, Recipe, Step
 from trailmix.data.sequences import Sequences
@@ -59,7 +60,7 @@ def options_of(reader: str) -> dict[str, inspect.Parameter]:
 def run(reader: str, source: Any, given: Mapping[str, Any], findings: Mapping[str, Any]) -> Any:
     """Call a reader, which keeps to the ``findings`` of an earlier call, and attach the recipe."""
     options = {name: option.default for name, option in options_of(reader).items()} | dict(given)
-    with taking_notes(findings) as notes:
+    with taking_notes(findings) as notes, printable_errors():
         earlier_steps = _steps_that_made(source)
         result = inspect.unwrap(READERS[reader])(source, **given)
     if earlier_steps:  # the stays are in the zone of the step before, whichever that will be
@@ -68,7 +69,7 @@ def run(reader: str, source: Any, given: Mapping[str, Any], findings: Mapping[st
     stored = {name: storable(value) for name, value in options.items() if name not in NOT_REPEATED}
     recipe = Recipe((*earlier_steps, Step.of(reader, stored, notes.findings)))
     if isinstance(result, Sequences):
-        return result._with(recipe=recipe)
+        return result._with(recipe=recipe, _files=tuple(notes.files))
     # pandas writes attrs into Parquet files, so they must be plain data.
     result.attrs["recipe"] = recipe.to_json() | {
         "columns": list(result.columns),

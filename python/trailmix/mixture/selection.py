@@ -10,6 +10,7 @@ lazy import pandas as pd
 
 from trailmix.base.arguments import generator, one_of, whole_number
 from trailmix.base.progress import progress_bar
+from trailmix.base.tables import text_table
 from trailmix.data.sequences import Sequences, as_sequences
 from trailmix.mixture.counted import Counted
 from trailmix.mixture.fitted import Fitted, weighted_sum
@@ -39,7 +40,7 @@ class Choice:
     reason: str
 
     def __repr__(self) -> str:
-        return f"{self.table.to_string(index=False, float_format='{:.2f}'.format)}\n{self.reason}"
+        return f"{text_table(self.table, left=0, float_format='.2f')}\n{self.reason}"
 
 
 def _whole_numbers(name: str, values: int | Iterable[int], high: int) -> list[int]:

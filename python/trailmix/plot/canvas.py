@@ -2,21 +2,22 @@
 
 import io
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from math import ceil
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.text import Text
+from matplotlib.ticker import FixedFormatter
 
 from trailmix.base.arguments import whole_number
 from trailmix.plot.colors import INK, MUTED
-from trailmix.plot.lettering import FONT, SIZE, families, fitted, width_of, wrapped
+from trailmix.plot.lettering import SIZE, families, fitted, width_of, wrapped
 from trailmix.results.clusters import Clusters
 from trailmix.results.wording import percent
 
@@ -26,23 +27,8 @@ MAX_PANELS = 12
 WIDTH = 10.0
 LINE = 0.17
 _EDGE = 0.12
-_STYLE: dict[Any, Any] = {
-    "text.parse_math": False, "text.usetex": False, "font.family": FONT, "font.size": SIZE,
-    "text.color": INK, "axes.labelcolor": MUTED, "axes.edgecolor": "#999999", "axes.grid": False,
-    "axes.titlesize": SIZE, "axes.labelsize": SIZE, "axes.linewidth": 0.6,
-    "axes.spines.top": False, "axes.spines.right": False, "axes.formatter.useoffset": False,
-    "axes.formatter.use_mathtext": False, "legend.fontsize": SIZE, "legend.frameon": False,
-    "figure.autolayout": False, "figure.constrained_layout.use": False, "figure.facecolor": "white",
-    "axes.facecolor": "white",
-    **{
-        f"{axis}tick.{name}": value
-        for axis in "xy"
-        for name, value in {
-            "color": "#999999", "labelcolor": INK, "labelsize": SIZE, "major.size": 2.5,
-            "major.width": 0.6,
-        }.items()
-    },
-}  # fmt: skip
+_RULE_COLOR, _RULE_WIDTH = "#999999", 0.6  # of axes and their ticks
+_TICK_LENGTH = 2.5
 
 
 class Picture(Figure):
@@ -55,18 +41,44 @@ class Picture(Figure):
 
 
 def picture[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
-    """Draw in the package's style, with fonts for whatever scripts the labels are in."""
+    """Keep every label as plain text, in fonts for whatever scripts it is in.
+
+    Style is set on each part of a figure, because ``rcParams`` belong to the whole process.
+    """
 
     @wraps(draw)
-    def styled(*args: P.args, **kwargs: P.kwargs) -> Figure:
-        with mpl.rc_context(_STYLE):
-            figure = draw(*args, **kwargs)
-            for text in figure.findobj(Text):
-                if not text.get_text().isascii():
-                    text.set_fontfamily(families(text.get_text()))
+    def lettered(*args: P.args, **kwargs: P.kwargs) -> Figure:
+        figure = draw(*args, **kwargs)
+        for text in figure.findobj(Text):
+            text.set_parse_math(False)
+            text.set_usetex(False)
+            text.set_fontfamily(families(text.get_text()))
         return figure
 
-    return styled
+    return lettered
+
+
+def add_panel(figure: Figure, box: tuple[float, float, float, float]) -> Axes:
+    """Axes in the package's style. ``box`` is (left, bottom, width, height) in figure units."""
+    ax = figure.add_axes(box, facecolor="white")
+    ax.spines[:].set(edgecolor=_RULE_COLOR, linewidth=_RULE_WIDTH)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(
+        color=_RULE_COLOR, width=_RULE_WIDTH, length=_TICK_LENGTH, labelcolor=INK, labelsize=SIZE,
+        gridOn=False,
+    )  # fmt: skip
+    ax.ticklabel_format(useOffset=False, useMathText=False)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set(color=MUTED, size=SIZE)
+    return ax
+
+
+def label_ticks(axis: Axis, places: Any, labels: Sequence[str], **style: Any) -> None:
+    """As ``set_ticks`` with labels, which swaps the warning filters of the whole process."""
+    axis.set_ticks(places)
+    axis.set_major_formatter(FixedFormatter(labels))
+    for tick, label in zip(axis.get_major_ticks(len(labels)), labels, strict=True):
+        tick.label1.set(text=label, **style)
 
 
 def chosen(shares: Any, only: Only, noun: str) -> tuple[list[int], str]:
@@ -126,26 +138,28 @@ def panels(
     foot = LINE * (key_rows + len(notes)) + _EDGE * (1 + bool(keys))
     down = n_rows * (above + height + below) + foot
 
-    figure, axes = Picture((across, down), dpi=130), []
+    figure, axes = Picture((across, down), dpi=130, facecolor="white"), []
+    figure.set_layout_engine("none")
+    write = partial(figure.text, size=SIZE)
     for i, (lines, (_, remark)) in enumerate(zip(names, titles, strict=True)):
         row, column = divmod(i, n_columns)
         x, y = _EDGE + left + column * (width + gap), down - row * (above + height + below) - above
-        ax = figure.add_axes((x / across, (y - height) / down, width / across, height / down))
+        ax = add_panel(figure, (x / across, (y - height) / down, width / across, height / down))
         ax.tick_params(labelleft=column == 0)
-        figure.text(x / across, (y + 0.07) / down, remark, color=MUTED)
+        write(x / across, (y + 0.07) / down, remark, color=MUTED)
         for j, line in enumerate(reversed(lines)):
-            figure.text(
-                x / across, (y + 0.07 + LINE * (j + bool(remark))) / down, line, weight="bold"
-            )
+            baseline = y + 0.07 + LINE * (j + bool(remark))
+            write(x / across, baseline / down, line, color=INK, weight="bold")
         axes.append(ax)
     for j, line in enumerate(reversed(notes)):
-        figure.text(_EDGE / across, (_EDGE + LINE * j) / down, line, color=MUTED)
+        write(_EDGE / across, (_EDGE + LINE * j) / down, line, color=MUTED)
     if keys:
         box = figure.legend(
             [Patch(color=color, linewidth=0) for _, color in legend], [" "] * len(keys),
             loc="lower left", bbox_to_anchor=(_EDGE / across, (_EDGE + LINE * len(notes)) / down),
             ncols=ceil(len(keys) / key_rows), handlelength=1, handleheight=1, handletextpad=0.5,
             columnspacing=1.4, labelspacing=0.35, borderaxespad=0, borderpad=0,
+            fontsize=SIZE, labelcolor=INK, frameon=False,
         )  # fmt: skip
         for text, key in zip(box.get_texts(), keys, strict=True):
             text.set_text(key)  # given directly, a label that starts with "_" would be dropped
@@ -155,7 +169,7 @@ def panels(
 def label_rows(ax: Axes, labels: Sequence[str]) -> None:
     """Name the rows, top first. Ticks are slow to make, so only a row's first panel has them."""
     shown = labels if ax.yaxis.get_tick_params().get("labelleft", True) else []
-    ax.set_yticks(range(len(shown)), shown)
+    label_ticks(ax.yaxis, range(len(shown)), shown)
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(left=False)
 

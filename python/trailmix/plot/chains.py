@@ -12,8 +12,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFo
 from trailmix.data.labels import Label
 from trailmix.plot.canvas import (
     Only,
+    add_panel,
     cluster_titles,
     label_rows,
+    label_ticks,
     panels,
     picture,
     room_for,
@@ -84,7 +86,7 @@ def transitions(
     }
     for ax, matrix in zip(axes, chances, strict=True):
         image = ax.imshow(matrix, shades, norm, aspect="auto", interpolation="none")
-        ax.set_xticks(range(len(labels)), labels, va="center", **slant)
+        label_ticks(ax.xaxis, range(len(labels)), labels, va="center", **slant)
         label_rows(ax, labels[: len(states)])
         unframe(ax)
         ax.tick_params(axis="x", pad=6 if numbered else 3)
@@ -95,7 +97,7 @@ def transitions(
 
     box, inch = axes[0].get_position(), 1 / figure.get_figwidth()
     ticks = [t for t in (0, 0.01, 0.05, 0.1, 0.25, 0.5) if t == 0 or top / 40 < t < 0.8 * top]
-    place = figure.add_axes((1 - 0.72 * inch, box.y0, 0.1 * inch, box.height))
+    place = add_panel(figure, (1 - 0.72 * inch, box.y0, 0.1 * inch, box.height))
     bar = figure.colorbar(image, place, ticks=[*ticks, top], format="{x:g}", label="probability")
     bar.ax.spines[:].set_visible(False)
     return figure

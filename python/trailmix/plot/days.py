@@ -10,9 +10,20 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from trailmix.data.labels import Label
-from trailmix.plot.canvas import Only, chosen, label_rows, panels, picture, room_for, stack, unframe
+from trailmix.plot.canvas import (
+    Only,
+    add_panel,
+    chosen,
+    label_rows,
+    label_ticks,
+    panels,
+    picture,
+    room_for,
+    stack,
+    unframe,
+)
 from trailmix.plot.colors import INK, MUTED, layers, legend, pixels, state_colors
-from trailmix.plot.lettering import fitted
+from trailmix.plot.lettering import SIZE, fitted
 from trailmix.results.routines import Routines
 from trailmix.results.wording import percent
 
@@ -26,7 +37,7 @@ def _time_axis(ax: Axes, times: Sequence[str], n_ticks: int) -> None:
     """Step i spans from i to i + 1."""
     ticks = np.arange(0, len(times), -(-len(times) // n_ticks))
     clock = ":" in times[0]
-    ax.set_xticks(ticks + (0 if clock else 0.5), [times[i] for i in ticks.tolist()])
+    label_ticks(ax.xaxis, ticks + (0 if clock else 0.5), [times[i] for i in ticks.tolist()])
     ax.set_xlim(0, len(times))
 
 
@@ -89,9 +100,13 @@ def routine(results: Routines, which: int | str, title: bool = True) -> Figure:
     top.set_position(
         (box.x0, box.y1 - box.height * upper / height, box.width, box.height * upper / height)
     )
-    bottom = figure.add_axes((box.x0, box.y0, box.width, box.height * lower / height))
+    bottom = add_panel(figure, (box.x0, box.y0, box.width, box.height * lower / height))
     bottom.set_title(
-        "Where it shows most. It is under way above the black line.", loc="left", color=MUTED, pad=4
+        "Where it shows most. It is under way above the black line.",
+        loc="left",
+        color=MUTED,
+        size=SIZE,
+        pad=4,
     )
 
     tints = np.array([to_rgb(colors.get(state, MUTED)) for state in profile.index]).reshape(

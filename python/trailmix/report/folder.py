@@ -15,25 +15,30 @@ from trailmix.results.routines import Routines
 def write_results(results: Clusters | Routines, folder: PathLike, title: str | None = None) -> None:
     """Write ``report.html``, ``model.npz`` and a CSV file for each table.
 
-    They replace an earlier result in the folder, whole or not at all. Other files are kept. The
-    model is saved with the names that the report shows, so predictions use the same ones.
+    They replace an earlier result in the folder, whole or not at all. Other files are kept, as
+    are those that have changed since and those that the sequences were read from. The model is
+    saved with the names that the report shows, so predictions use the same ones.
 
     Args:
         results: ``Clusters`` or ``Routines``.
         folder: Where to write. It is made if it does not exist.
         title: The report's heading.
 
+    Raises:
+        FileExistsError: If a file that is kept has the name of an output. Nothing is written.
+
     Example:
         >>> tm.write_results(tm.Clusters(model, weeks), "results")
     """
-    with staged(folder, "results") as draft:
+    inputs = require_results(results).sequences._files
+    with staged(folder, "results", inputs) as draft:
         fill(draft, results, title)
 
 
 def fill(draft: Path, results: Clusters | Routines, title: str | None) -> None:
     """Write the files of ``write_results`` into an empty folder."""
     with ThreadPoolExecutor(1) as aside:  # DuckDB writes while Python draws
-        writing = aside.submit(write_tables, require_results(results).tables(), draft)
+        writing = aside.submit(write_tables, results.tables(), draft)
         write_report(results, draft / "report.html", title)
         named = copy.copy(results.model)
         named._annotate(names=tuple(results.names))

@@ -11,9 +11,11 @@ import pandas as pd
 from trailmix.base.database import connect
 from trailmix.results.wording import path
 
+# The signs that start a formula, and their full-width forms, which East Asian Excel also takes.
+_SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20"
 # What a spreadsheet would run, which a plain signed number is not. Text that starts with an
 # apostrophe gets one too, so that labels stay distinct.
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|['\t\r\n])")
+_FORMULA = re.compile(rf"(?![+-]\d+(\.\d+)?\Z)(\s*[{_SIGNS}]|['\t\r\n])")
 _BOM = "\ufeff"  # without it, Excel does not read UTF-8
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
+from trailmix.base.printing import printable
 from trailmix.mixture import END
 from trailmix.mixture.states import Floats
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio
@@ -112,7 +113,7 @@ def suggest(
     ]
     seen: Counter[str] = Counter()
     names = []
-    for name, _ in words:
+    for name in (printable(name) for name, _ in words):
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names, [sentence for _, sentence in words]
+    return names, [printable(sentence) for _, sentence in words]

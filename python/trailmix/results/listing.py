@@ -4,10 +4,11 @@ from html import escape
 
 import pandas as pd
 
+from trailmix.base.tables import html_table, text_table
 from trailmix.results.cautions import cautions
 from trailmix.results.cluster_tables import ClusterTables
 from trailmix.results.contrast import rows_of
-from trailmix.results.wording import counted, paragraph, path, percent, printable
+from trailmix.results.wording import counted, paragraph, path, percent
 
 
 def headline(clusters: ClusterTables) -> str:
@@ -54,7 +55,7 @@ def as_text(clusters: ClusterTables) -> str:
             lines.append(paragraph(text, "     Before the end: "))
     if has_coefficients(clusters):
         odds = clusters.coefficients.drop("(intercept)", level="term").filter(like="odds_ratio")
-        table = odds.rename(printable, level="term").to_string(float_format="{:.3g}".format)
+        table = text_table(odds.reset_index(), left=2, float_format=".3g")
         lines += ["", "Odds against cluster 0, with 95% limits", table]
     lines += ["", paragraph(verdict(clusters))]
     return "\n".join([*lines, *(paragraph(note, "Caution: ") for note in cautions(clusters))])
@@ -62,8 +63,7 @@ def as_text(clusters: ClusterTables) -> str:
 
 def as_html(clusters: ClusterTables) -> str:
     notes = "".join(f"<li>{escape(note)}</li>" for note in cautions(clusters))
-    with pd.option_context("display.max_colwidth", None, "display.html.use_mathjax", False):
-        table = clusters.summary.to_html(float_format="{:.3f}".format, border=0)
+    table = html_table(clusters.summary)
     return f"<p><b>{headline(clusters)}.</b> {verdict(clusters)}</p>{table}<ul>{notes}</ul>"
 
 

@@ -12,6 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from trailmix.base.arguments import whole_number
+from trailmix.base.printing import printable
+from trailmix.base.tables import html_table, text_table
 from trailmix.data.sequences import GAP, as_sequences
 from trailmix.results.routine_patterns import Patterns, describe
 from trailmix.results.wording import counted
@@ -56,8 +58,8 @@ class Routines:
         self._cover = self._patterns.cover()
         found = describe(self._cover, self._words)
         texts = [found.get(k, ("unused", "leads in no n-gram here")) for k in range(len(self))]
-        self._suggested_names = _numbered([name for name, _ in texts])
-        self._descriptions = [description for _, description in texts]
+        self._suggested_names = _numbered([printable(name) for name, _ in texts])
+        self._descriptions = [printable(description) for _, description in texts]
 
     def __len__(self) -> int:
         return self._parameters.n_topics
@@ -247,14 +249,12 @@ class Routines:
 
     def __repr__(self) -> str:
         heading, table, notes = self._digest()
-        width = max(map(len, self._names))
-        table = table.assign(name=[name.ljust(width) for name in self._names])
-        return "\n".join([heading, table.to_string(index_names=False, justify="left"), *notes])
+        numbered = table.reset_index(names="")
+        return "\n".join([heading, text_table(numbered, left=2), *notes])
 
     def _repr_html_(self) -> str:
         heading, table, notes = self._digest()
-        with pd.option_context("display.max_colwidth", None, "display.html.use_mathjax", False):
-            body = table.assign(description=self._descriptions).to_html()
+        body = html_table(table.assign(description=self._descriptions))
         return f"<p>{escape(heading)}</p>{body}" + "".join(f"<p>{escape(n)}</p>" for n in notes)
 
     def _digest(self) -> tuple[str, pd.DataFrame, list[str]]:

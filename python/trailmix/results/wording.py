@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Iterable
 
+from trailmix.base.printing import printable
+
 ARROW = " → "
 _WIDTH = 100
 
@@ -19,11 +21,6 @@ def counted(n: float, noun: str) -> str:
 
 def path(states: Iterable[object]) -> str:
     return ARROW.join("<gap>" if state is None else str(state) for state in states)
-
-
-def printable(text: object) -> str:
-    """One line that cannot steer a terminal: control characters are written as codes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def paragraph(text: str, first: str = "") -> str:

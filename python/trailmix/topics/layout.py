@@ -105,7 +105,7 @@ class Layout:
             sequences.attributes,
             clock=sequences.clock,
         )
-        return matched, n_unseen
+        return matched._with(_files=sequences._files), n_unseen
 
     def corpus(self, codes: NDArray[np.int32], offsets: NDArray[np.int64]) -> _core.Corpus:
         """The documents for codes into these states."""

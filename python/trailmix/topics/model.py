@@ -1,6 +1,5 @@
 """The distant n-gram topic model of Farrahi and Gatica-Perez."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -18,6 +17,7 @@ from trailmix.base.arguments import (
 )
 from trailmix.base.estimator import Estimator
 from trailmix.base.files import PathLike
+from trailmix.base.notices import warn
 from trailmix.base.progress import progress_bar
 from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.topics import inference
@@ -130,7 +130,7 @@ class DNTM(Estimator[Fitted]):
 
     @property
     def users_(self) -> NDArray[Any] | None:
-        """The user of each row of ``doc_topic_``."""
+        """The user of each row of ``doc_topic_``. A pickle holds them; ``save``, only if asked."""
         return self._fitted.users
 
     @property
@@ -248,10 +248,7 @@ class DNTM(Estimator[Fitted]):
     def _match(self, sequences: Data) -> Sequences:
         matched, n_unseen = self._parameters.layout.match(as_sequences(sequences))
         if n_unseen:
-            warnings.warn(
-                f"{n_unseen:,} events have states that the model never saw, and count as gaps",
-                stacklevel=3,
-            )
+            warn(f"{n_unseen:,} events have states that the model never saw, and count as gaps")
         return matched
 
     def _log_probabilities(self, matched: Sequences, block: int | None) -> Floats:
@@ -272,8 +269,7 @@ def _priors(name: str, given: ArrayLike, size: int, each: str) -> Floats:
 def _report_short(sequences: Sequences, layout: Layout) -> None:
     n_short = np.count_nonzero(sequences.lengths < layout.ngram)
     if n_short:
-        warnings.warn(
+        warn(
             f"{n_short:,} of {len(sequences):,} sequences are shorter than ngram={layout.ngram} "
-            "and hold no n-gram; their topic mix is the prior",
-            stacklevel=3,
+            "and hold no n-gram; their topic mix is the prior"
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from trailmix.base.archive import Archive
 from trailmix.base.arguments import one_of, real_number, whole_number
+from trailmix.data.checks import checked_states
 from trailmix.data.labels import label_array
 from trailmix.data.sequences import DayClock
 from trailmix.topics.fitting import Fitted
@@ -94,7 +95,7 @@ def _read_layout(fields: dict[str, Any]) -> Layout:
     if clock is not None:
         clock = DayClock(**{name: real_number(name, v, 0, 1440) for name, v in clock.items()})
     return Layout(
-        states,
+        checked_states(states),
         fields["ngram"],
         fields["stride"],
         fields["bands"],
