@@ -72,6 +72,10 @@ def test_a_zip_file_is_read_as_a_folder(write):
     assert drawn(events(write(zipped(members), "export.zip"))) == ["abcde"]
 
 
+def test_skip_applies_to_json_lines(write):
+    assert drawn(events(write(b"Exported today\n" + JSON_LINES, "log.jsonl"), skip=1)) == ["c"]
+
+
 def test_members_name_users_and_faults(write):
     path = write(zipped({"bob.csv": LOG, "ann.csv": LOG}), "a.zip")
     assert events(path, user=None).users.tolist() == ["ann", "bob"]

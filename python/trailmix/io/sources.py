@@ -62,6 +62,7 @@ class Opener:
             return self._stata(path)
         encoding = text.encoding_of(path, self.options.encoding, search=self.tidy)
         with text.open_text(path, encoding) as lines:
+            text.skip_lines(lines, self.options.skip, path)
             head = lines.read(_HEAD)
             is_json = bool(JSON_OBJECT.match(head)) or suffix in (".json", ".jsonl", ".ndjson")
             if is_json:
@@ -122,8 +123,10 @@ class Opener:
         is_long = len(start) == _START and is_one_long_object(start)
         has_mark = text.first_bytes(path).startswith(b"\xef\xbb\xbf")
         is_packed = text.compression(path) is not None  # so its size tells nothing
-        if has_mark or self._needs_copy(path, encoding) or (is_long and is_packed):
+        has_prelude = has_mark or self.options.skip
+        if has_prelude or self._needs_copy(path, encoding) or (is_long and is_packed):
             with text.open_text(path, encoding) as lines:
+                text.skip_lines(lines, self.options.skip, name)
                 path = self._new_copy()
                 with path.open("w", encoding="utf-8") as copy:
                     copy.writelines(text.blocks(lines))
