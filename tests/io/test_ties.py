@@ -78,8 +78,10 @@ def test_a_long_log_upside_down_with_a_stray_row():
 def test_days_and_places_read_a_file_from_the_bottom_up(log):
     path = log(*rows("x5c x0b x0a"))
     assert days(path, slot="5min")[0][120:122] == ["b", "c"]
+    assert "1 tie in time" in repr(days(path))
     stays = tm.name_places(path, time="time", place="state")
     assert stays["place_id"].tolist()[-2:] == ["b", "c"]
+    assert days(log(*rows("x0b x0a")), slot="5min", then_by="state")[0][120] == "b"
 
 
 @pytest.mark.parametrize(

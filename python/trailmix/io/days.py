@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.runtime import LimitError, require_memory
 from trailmix.data.sequences import DayClock, Sequences
+from trailmix.data.times import Ties
 from trailmix.data.zones import DAY, MINUTE
 from trailmix.io import clock
 from trailmix.io.attributes import describe, first_values
@@ -22,6 +23,7 @@ from trailmix.io.sources import FileOptions
 from trailmix.io.spool import Rows
 from trailmix.io.states import StateMap, StateRules, state_columns
 from trailmix.io.table import Source
+from trailmix.io.ties import count_ties
 from trailmix.io.timing import TimeOptions
 
 MAX_SLOTS = 1_000_000_000
@@ -36,6 +38,7 @@ def read_days(
     time: Column | list[Column] | None = None,
     state: Column | Sequence[Column] | None = None,
     end: Column | list[Column] | None = None,
+    then_by: Column | list[Column] | None = None,
     slot: Duration = "30min",
     hold: Duration = HOLD,
     tz: Zone | None = None,
@@ -90,6 +93,7 @@ def read_days(
     query = Query(
         user=user,
         states=state_columns(state),
+        then_by=as_columns("then_by", then_by),
         rules=StateRules(state_map, min_state_count),
         times=TimeOptions(
             time, end, time_format, tz, offset, utc, since, before, day_start=start, hold=held
@@ -105,6 +109,7 @@ def read_days(
 
     def fill_part(rows: Rows, offsets: NDArray[np.int64], _: Counter[str]) -> Rows:
         assert log.timing
+        ties = count_ties(rows, offsets)
         offsets, starts, ends, row = local_stretches(rows, offsets, log.timing)
         intervals = offsets, starts - start, ends - start
         days_so_far.append(_core.count_days(*intervals, DAY))
@@ -115,7 +120,7 @@ def read_days(
         part = {"codes": codes, "date": dates.view("M8[D]"), "owner": rows["owner"][row[first]]}
         for i in range(len(described)):
             part[f"extra{i}"] = first_values(rows[f"extra{i}"][row], first, last + 1)
-        return part
+        return part | {"ties": ties}
 
     whole = log.map_parts(fill_part)
     extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(described))]
@@ -127,7 +132,7 @@ def read_days(
         *describe(described, None, extras, {"date": whole["date"]}),
         clock=DayClock(slot_length / MINUTE, start / MINUTE),
         left_out=Counter(earlier) + log.left_out,
-    )
+    )._with(_ties=Ties(int(whole["ties"].sum()), log.newest_first))
 
 
 def holds_stays(source: Source) -> bool:

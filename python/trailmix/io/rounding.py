@@ -45,7 +45,8 @@ def is_rounded_time(table: Table, text: str, first: str) -> str:
     is_short = f"regexp_full_match({trimmed(text)}, '{_SHORT_TIME}')"
     if is_short_time(first) and not table.first("1", f"NOT ({is_short} OR {is_blank(text)})"):
         return is_short
-    return f"(CASE WHEN contains({text}, 'E+') THEN {is_short} ELSE false END)"
+    has_plus = f"contains({text}, '+')"  # one character is found fastest
+    return f"(CASE WHEN {has_plus} THEN contains({text}, 'E') AND {is_short} ELSE false END)"
 
 
 class IdCheck:

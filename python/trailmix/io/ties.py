@@ -21,6 +21,7 @@ _NO_CODES = np.empty(0, np.int32)
 # A file runs newest first if time goes back this many times as often as it goes forward. Shuffled
 # rows do each about as often, while a sorted file has a few strays, as when the clocks change.
 _FALLS_PER_RISE = 20
+_ENOUGH_STEPS = 100_000  # a file that has shown this many is judged without its later batches
 
 
 class Direction:
@@ -36,9 +37,12 @@ class Direction:
     def watch(self, rows: Rows) -> None:
         """Count the steps of a batch, which is in the order of the source."""
         files, times = rows.get("file", _NO_CODES), rows["time"]
-        users, sessions = rows.get("user", _NO_CODES), rows.get("session", _NO_CODES)
-        steps = _core.count_steps(files, len(self._steps), users, sessions, times, UNREADABLE + 1)
-        self._steps += steps.reshape(self._steps.shape)
+        in_batch = slice(files[0], files[-1] + 1) if len(files) else slice(1)
+        if self._steps[in_batch].sum(axis=(1, 2)).min() < _ENOUGH_STEPS:
+            users, sessions = rows.get("user", _NO_CODES), rows.get("session", _NO_CODES)
+            n_files, least_time = len(self._steps), UNREADABLE + 1
+            steps = _core.count_steps(files, n_files, users, sessions, times, least_time)
+            self._steps += steps.reshape(self._steps.shape)
         if len(files):
             firsts = np.flatnonzero(np.diff(files, prepend=-1))
             lasts = np.append(firsts[1:], len(files)) - 1
