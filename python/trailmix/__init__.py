@@ -12,6 +12,7 @@ lazy from trailmix.io import (
     read_days,
     read_events,
     read_lines,
+    read_spells,
     read_weeplaces,
     read_wide,
 )
@@ -42,6 +43,7 @@ __all__ = [
     "read_days",
     "read_events",
     "read_lines",
+    "read_spells",
     "read_weeplaces",
     "read_wide",
     "select_clusters",

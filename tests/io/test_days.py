@@ -136,3 +136,54 @@ def test_days_agree_with_counting_minutes():
 def test_bad_input_is_named(stays, row, options, message):
     with pytest.raises(ValueError, match=message):
         stays(row, **options)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_clock_times_make_one_day_for_each_user(log, zone):
+    rows = ["x,04:00,10:00,a", "x,10:00,01:00,b", "x,01:00,09:00,c", "y,04:00,04:00,a"]
+    path = log(*rows, header="user,time,end,state")
+    sequences = days(path, end="end", slot="3h", day_start=4, tz=zone)
+    assert drawn(sequences) == ["aabbbbbc", "a" * 8]
+    assert not sequences.attributes
+    assert sequences.left_out == {"ends past the diary's day (now cut there)": 1}
+    assert drawn(days(path, slot="3h", day_start=4, hold="24h")) == ["aabbbbbc", "a" * 8]
+
+
+def test_several_diary_days_need_their_dates(log):
+    path = log(*["x,00:00,12:00,a", "x,12:00,00:00,b"] * 2, header="user,time,end,state")
+    with pytest.raises(ValueError, match=r"line 2: .* fill several days"):
+        days(path, end="end")
+
+
+@pytest.mark.parametrize("end", ["to", ["date", "to"]])
+@pytest.mark.parametrize("date_at_night", ["2020-01-01", "2020-01-02"])
+def test_an_end_past_midnight_is_on_the_next_day(log, end, date_at_night):
+    rows = ["x,2020-01-01,04:00,22:00,a", "x,2020-01-01,22:00,01:00,b"]
+    path = log(*rows, f"x,{date_at_night},01:00,04:00,c", header="user,date,from,to,state")
+    sequences = days(path, time=["date", "from"], end=end, slot="3h", day_start=4)
+    assert (drawn(sequences), dates(sequences)) == (["aaaaaabc"], ["2020-01-01"])
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("2020-03-01", "2021-03-01"),
+        ("2020-03-01", "2200-03-01"),
+        ("2020-03-01", "2020-04-01"),
+        ("2002-03-01", "2020-03-01"),
+    ],
+)
+def test_an_interval_with_a_slip_in_its_date_gives_its_line(log, start, end):
+    rows = [f"x,2020-03-0{day} 09:00,2020-03-0{day} 17:00,a" for day in range(1, 8)]
+    rows.insert(2, f"x,{start} 18:00,{end} 23:00,b")
+    path = log(*rows, header="user,time,end,state")
+    with pytest.raises(ValueError, match=r"line 4: .* longer than all the others together"):
+        days(path, end="end")
+    if end < "2200":
+        assert len(days(path, end="end", since="2020-03-01", before="2020-03-08")) == 7
+
+
+def test_long_stays_in_a_short_log_are_read(stays):
+    visits = [(f"01-{day} 09:00", f"01-{day} 10:00", "a") for day in (10, 17, 24, 31)]
+    assert len(stays(*visits, ("02-01 00:00", "04-01 00:00", "b"))) == 4 + 60
+    assert len(stays(*visits, ("01-01 00:00", "02-01 00:00", "b"))) == 31

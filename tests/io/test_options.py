@@ -35,6 +35,8 @@ def read(path, line):
         ("1,2,3\na,b,c\n", "--columns 1 2 --header", ["ab"]),
         ("id,jan,feb\nx,a,b\n", "--columns jan..feb --user id", ["ab"]),
         ("x,a,b\ny,a,b\n", "--columns 1..2", ["ab", "ab"]),
+        ("path,n\na > b,2\n", "--columns path --split '>'", ["ab"]),
+        ("from,to,job\n1,2,a\n3,3,b\n", "--start from --end to --state job", ["aab"]),
         ("a b\nc\n", "", ["ab", "c"]),
         (WEEPLACES, "--city Rome --tz Europe/Rome", ["F" * 10]),
         (LOG, f"{EVENTS} --slot 12h --hold 1h", ["a.", "c.", "a."]),

@@ -77,3 +77,35 @@ def test_numbered_columns_of_a_frame_are_sliced_by_name():
 def test_a_year_given_as_a_number_is_explained(write):
     with pytest.raises(ValueError, match="a number is a position, and '2001' a name"):
         tm.read_wide(write("id,2001,2002\n1,a,b\n"), [2001, 2002])
+
+
+def test_a_column_of_paths_is_split(write):
+    path = write("path,n\nad > paid search > ad,3\n,1\nshop,2\nad>shop,1\nshop,4\n")
+    sequences = tm.read_wide(path, ["path"], split=">", weights="n")
+    assert drawn(sequences) == ["apa", "s", "as", "s"]
+    assert sequences.weights.tolist() == [3, 2, 1, 4]
+    assert sequences.states == ["ad", "paid search", "shop"]
+    assert drawn(tm.read_wide(pd.read_csv(path), "path", split=">"))[:3] == ["apa", "", "s"]
+    with pytest.raises(ValueError, match="is a path, not one step; pass split='>'"):
+        tm.read_wide(path, ["path"])
+    with pytest.raises(ValueError, match="split= needs one column"):
+        tm.read_wide(path, ["path", "n"], split=">")
+
+
+def test_a_column_of_runs_is_written_out(write):
+    path = write('"","Sequence"\n"1","(full-time,2)-(out,1)"\n"2","(out,3)"\n')
+    assert drawn(tm.read_wide(path, ["Sequence"], split="-")) == ["ffo", "ooo"]
+
+
+def test_only_an_unquoted_na_is_blank_and_never_a_user(write):
+    path = write('"id","jan","feb","mar","sex"\n"NA","EU",NA,"NA",NA\nNA,"EU",NA,NA,"f"\n')
+    sequences = tm.read_wide(path, MONTHS, user="id", attributes=["sex"])
+    assert list(sequences) == [["EU", None, "NA"], ["EU"]]
+    assert sequences.users.tolist() == ["NA", "NA"]
+    assert sequences.attributes["sex"].tolist() == [None, "f"]
+    assert sequences.left_out == {"cells that hold NA (now blank)": 4}
+
+
+def test_na_is_a_label_if_the_map_names_it(write):
+    path = write("jan,feb,mar\nEU,NA,NA\n")
+    assert drawn(tm.read_wide(path, MONTHS, state_map={"NA": "America"})) == ["EAA"]

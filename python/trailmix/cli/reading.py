@@ -23,6 +23,8 @@ _FORMATS = [reader.removeprefix("read_") for reader in io.READERS if reader not 
 # The first of these options that is given tells which readers are meant.
 _SIGNS_OF_SEQUENCES = {
     "columns": ("read_wide",),
+    "split": ("read_wide",),
+    "start": ("read_spells",),
     "state": ("read_events",),
     "city": ("read_weeplaces",),
 }
@@ -33,7 +35,7 @@ _SIGNS_OF_DAYS = {
     "state": ("read_days",),
 }
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".xls", ".xlsx", ".ods"}
-_TABLE_SUFFIXES |= {".json", ".jsonl", ".ndjson"}
+_TABLE_SUFFIXES |= {".json", ".jsonl", ".ndjson", ".dta"}
 
 # The arguments of Sequences.filter, which runs after a reader.
 _FILTERS = {
@@ -51,7 +53,10 @@ def add_options(
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or globs")
     readers = []
     if sequences:
-        guess = "by default events with --state, wide with --columns, weeplaces with --city"
+        guess = (
+            "by default wide with --columns, spells with --start, events with --state, "
+            "weeplaces with --city"
+        )
         parser.add_argument("--format", choices=_FORMATS, help=f"{guess}, else lines")
         readers += [f"read_{name}" for name in _FORMATS]
     if days:
@@ -178,7 +183,8 @@ def _readers(args: argparse.Namespace, given: Mapping[str, Any], days: bool) -> 
     if any(map(options.names_columns, given)) or any(map(_is_table, args.files)):
         raise ValueError(
             "say what the table holds: --state COLUMN for one row an event, --columns FIRST..LAST "
-            "for one row a sequence, or --format lines for one sequence a line with no header"
+            "for one row a sequence, --columns COLUMN --split '>' for a column of paths, --start "
+            "and --end with --state for spells, or --format lines for one sequence a line"
         )
     return ("read_lines",)
 

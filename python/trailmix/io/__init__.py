@@ -7,6 +7,7 @@ from trailmix.io.log import NoEventsError
 from trailmix.io.places import find_places, name_places
 from trailmix.io.recording import READERS, options_of
 from trailmix.io.replaying import replay
+from trailmix.io.spells import read_spells
 from trailmix.io.weeplaces import read_weeplaces
 from trailmix.io.wide import read_wide
 
@@ -19,6 +20,7 @@ __all__ = [
     "read_days",
     "read_events",
     "read_lines",
+    "read_spells",
     "read_weeplaces",
     "read_wide",
     "replay",

@@ -16,7 +16,7 @@ from trailmix.io.attributes import describe, first_values
 from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.findings import note_options
-from trailmix.io.intervals import local_stretches
+from trailmix.io.intervals import LongestInterval, local_stretches, within_diary_day
 from trailmix.io.log import Query, Where, read_log
 from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
@@ -65,6 +65,9 @@ def read_days(
     a repeated hour shares its slots. Days with no row are not made. The attribute "date" holds
     each day. A table from ``find_places`` or ``name_places`` supplies the columns not named.
 
+    Clock times with no date make one day for each user, which starts at ``day_start``. An end
+    whose clock is earlier than its start's, on the same date, is on the next day.
+
     Args:
         end: The column at which each row ends. Without it, or where it is blank, a row holds
             until the user's next one, for at most ``hold``.
@@ -96,7 +99,17 @@ def read_days(
         then_by=as_columns("then_by", then_by),
         rules=StateRules(state_map, min_state_count),
         times=TimeOptions(
-            time, end, time_format, tz, offset, utc, since, before, day_start=start, hold=held
+            time,
+            end,
+            time_format,
+            tz,
+            offset,
+            utc,
+            since,
+            before,
+            day_start=start,
+            hold=held,
+            diary=True,
         ),
         extras=described,
         where=where,
@@ -106,10 +119,14 @@ def read_days(
     log = read_log(source, query)
     earlier = getattr(source, "attrs", {}).get("left_out")  # from find_places
     per_day, days_so_far = DAY // slot_length, []
+    longest = LongestInterval(log)
 
-    def fill_part(rows: Rows, offsets: NDArray[np.int64], _: Counter[str]) -> Rows:
+    def fill_part(rows: Rows, offsets: NDArray[np.int64], left_out: Counter[str]) -> Rows:
         assert log.timing
         ties = count_ties(rows, offsets)
+        longest.watch(rows)
+        if log.timing.clock_only:
+            rows = within_diary_day(rows, offsets, log, left_out)
         offsets, starts, ends, row = local_stretches(rows, offsets, log.timing)
         intervals = offsets, starts - start, ends - start
         days_so_far.append(_core.count_days(*intervals, DAY))
@@ -123,13 +140,16 @@ def read_days(
         return part | {"ties": ties}
 
     whole = log.map_parts(fill_part)
+    longest.refuse()
+    assert log.timing
+    dates = {"date": whole["date"]} if log.timing.dated else {}
     extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(described))]
     return Sequences.from_codes(
         whole["codes"],
         np.arange(sum(days_so_far) + 1) * per_day,
         log.states,
         None if log.users is None else log.users[whole["owner"]],
-        *describe(described, None, extras, {"date": whole["date"]}),
+        *describe(described, None, extras, dates),
         clock=DayClock(slot_length / MINUTE, start / MINUTE),
         left_out=Counter(earlier) + log.left_out,
     )._with(_ties=Ties(int(whole["ties"].sum()), log.newest_first))

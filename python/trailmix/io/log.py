@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.runtime import resolve_threads
 from trailmix.data.labels import GAP, Codes, code_table, in_order, label_array
-from trailmix.io import rounding, text
+from trailmix.io import decimals, rounding, text
 from trailmix.io.columns import Column, as_columns, listing
 from trailmix.io.filters import Filter
 from trailmix.io.findings import note_options
@@ -22,13 +23,15 @@ from trailmix.io.spool import NO_TIMES, Rows, Spool, joined, take
 from trailmix.io.states import Channels, StateRules, cell_label, refuse_ids, tally
 from trailmix.io.table import Source, Table, read_table
 from trailmix.io.ties import Direction, break_ties, key_ranks
-from trailmix.io.time_formats import MISSING, number, or_unreadable
+from trailmix.io.time_formats import MISSING, STEP, number, or_unreadable
 from trailmix.io.timing import TimeOptions, Timing
 
 type Where = Mapping[Any, Any]
 type Work = Callable[[Rows, NDArray[np.int64], Counter[str]], Rows]
+type Reopen = Callable[[Callable[[Table], Any]], Any]  # runs a function on the table again
 
 FILE_NAME = "<file>"
+_LEAST_GROUPED = 1000  # a smaller number has no mark of thousands
 _MOST_THREADS = 8
 _EVENTS_TO_JUDGE = 250_000  # enough to tell ids from many states before the whole log is read
 
@@ -49,6 +52,7 @@ class Query:
     then_by: list[Column] = field(default_factory=list)  # order rows that have the same time
     rules: StateRules = field(default_factory=StateRules)
     extras: list[Column] = field(default_factory=list)  # come out as extra0, extra1, ...
+    extras_are_ids: bool = False  # and so never quantities, whatever they look like
     numbers: Mapping[str, tuple[Column, float]] = field(default_factory=dict)  # with their bounds
     where: Where | None = None
     memory_limit: str | float | None = None
@@ -113,11 +117,14 @@ class Log:
 
     Rows have ``owner`` (the rank of the user, or else of the session), and as the query asks:
     ``session``, ``state`` (a code into ``states``), times, extras and numbers. ``cells`` has the
-    values behind the codes of sessions and extras.
+    values behind the codes of sessions and extras. Intervals have their ``row`` in the table.
     """
 
-    def __init__(self, table: Table, query: Query, file_users: list[str] | None) -> None:
+    def __init__(
+        self, table: Table, query: Query, file_users: list[str] | None, reopen: Reopen
+    ) -> None:
         self._query = query
+        self._reopen = reopen
         self._spool = Spool(query.memory_limit)
         self.left_out: Counter[str] = Counter()
         self.cells = dict(zip(query.label_columns(), table.labels, strict=True))
@@ -137,6 +144,7 @@ class Log:
         self._read(table, bool(file_users))
         if not self._owner_counts.any():
             raise self._nothing_left(table.name)
+        self._settle_decimals(table)
 
         channels = [self.cells[f"state{i}"] for i in range(len(query.states))]
         found = self._channels.labels(channels) if channels else []
@@ -188,8 +196,30 @@ class Log:
             for name, (column, bound) in query.numbers.items():
                 problem = f"in column {column!r} is not a number from {-bound:,g} to {bound:,g}"
                 batch.refuse(np.abs(rows[name]) > bound, f"w{number_columns[name]}", problem)
+            if "end" in rows:
+                rows["row"] = np.arange(first_row, first_row + len(kept))
             first_row += len(kept)
             self._store(rows if kept.all() else take(rows, kept))
+
+    def _settle_decimals(self, table: Table) -> None:
+        """See that no 1.200 that means 1200 is read as 1.2."""
+        query = self._query
+        for i in range(0 if query.extras_are_ids else len(query.extras)):
+            decimals.settle_labels(table, self._names.index(f"extra{i}"))
+        first_number = len(table.types) - 1 - len(query.numbers)
+        if self.timing and self.timing.unit == STEP:
+            for column in range(len(table.labels), first_number):
+                decimals.refuse_thousands(table, column)
+        for column, (_, bound) in enumerate(query.numbers.values(), first_number):
+            if bound >= _LEAST_GROUPED:
+                decimals.refuse_thousands(table, column)
+
+    def refuse(self, rows: Rows, is_wrong: NDArray[np.bool_], time: str, problem: str) -> None:
+        """Stop at the first of some intervals that is wrong, and quote its "time" or its "end"."""
+        assert self.timing
+        if is_wrong.any():
+            row, cell = int(rows["row"][is_wrong].min()), self.timing.columns[time].text
+            raise self._reopen(lambda table: table.complain(row, cell, problem))
 
     def _cell(self, table: Table, name: str) -> str:
         return table.cell(self._names.index(name))
@@ -300,10 +330,7 @@ def read_log(source: Source, query: Query) -> Log:
             note_options(user=FILE_NAME)
     times = [column for columns in query.times.columns.values() for column in columns]
     numbers = [c for name, (given, _) in query.numbers.items() for c in as_columns(name, given)]
-    return read_table(
-        source,
-        list(query.label_columns().values()),
-        [*times, *numbers],
-        query.files,
-        lambda table: Log(table, query, file_users),
-    )
+    labels = list(query.label_columns().values())
+    with_table: Reopen = partial(read_table, source, labels, [*times, *numbers], query.files)
+    log: Log = with_table(lambda table: Log(table, query, file_users, with_table))
+    return log

@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from trailmix import _core
 from trailmix.base.runtime import LimitError, require_memory
 from trailmix.data.labels import Codes, code_table
 
 MAX_STEPS = 1_000_000_000
 _BYTES_A_STEP = 16  # the codes, and the copies made while they are mapped and counted
 
-ARROW = re.compile("->|=>|>|\N{RIGHTWARDS ARROW}")
+_ARROW = re.compile("->|=>|>|\N{RIGHTWARDS ARROW}")
+_ARROW_BETWEEN_LABELS = re.compile(rf"[^\s=-]\s*({_ARROW.pattern})\s*\w")
 _SEPARATORS = ("\t", "->", " > ", ";", ",", "|", "=>", "\N{RIGHTWARDS ARROW}")
 _CELL_SEPARATORS = "\t;,|"
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*")
@@ -63,6 +65,31 @@ def expand_runs(
     return np.repeat(code_table(names, states)[codes], steps), np.diff(offsets), states
 
 
+def split_paths(paths: list[str], separator: str) -> tuple[Codes, NDArray[np.int64], list[str]]:
+    """The codes of the paths end to end, each path's length, and the labels."""
+    text = "".join(path.replace("\n", " ") + "\n" for path in paths)
+    has_runs = separator == "-" and _are_runs(paths)
+    if has_runs:
+        text, separator = separate_runs(text)
+    codes, offsets, labels = _core.split_lines(text, "" if separator == " " else separator)
+    lengths = np.diff(offsets)
+    return expand_runs(codes, lengths, labels) if has_runs else (codes, lengths, labels)
+
+
+def _are_runs(lines: list[str]) -> bool:
+    separated, joint = separate_runs("\n".join(lines))
+    return all(map(RUN.fullmatch, re.split(f"[\n{joint}]", separated)))
+
+
+def refuse_paths(cells: list[str]) -> None:
+    """Stop if the cells of a table's only step are whole paths."""
+    for cell in cells:
+        arrow = _ARROW_BETWEEN_LABELS.search(cell)
+        if arrow or _RUN_JOINT.search(cell):
+            separator = arrow[1] if arrow else "-"
+            raise ValueError(f"{cell!r:.60} is a path, not one step; pass split={separator!r}")
+
+
 def content_lines(head: str) -> list[str]:
     """The lines that are neither blank nor likely to be comments."""
     return [line for line in map(str.strip, head.splitlines()) if line[:1] not in "%#@"]
@@ -98,12 +125,12 @@ def _refuse_table_of_paths(
     if len(rows) < max(2, len(lines) / 2) or len({len(row) for row in rows}) > 1:
         return
     columns = list(zip(*rows, strict=True))
-    arrows = [ARROW.search(" ".join(column)) for column in columns]
+    arrows = [_ARROW.search(" ".join(column)) for column in columns]
     found = [(position, arrow[0]) for position, arrow in enumerate(arrows) if arrow]
     if len(found) != 1:
         return
     [(position, arrow)] = found
-    has_header = not ARROW.search(rows[0][position])
+    has_header = not _ARROW.search(rows[0][position])
     has_numbers = any(all(map(_NUMBER.fullmatch, column[1:])) for column in columns)
     if separator is None or has_header or has_numbers:  # else "Paris, TX > Rome, GA" may be meant
         column = rows[0][position].strip() if has_header else position
@@ -118,8 +145,7 @@ def holds_runs(head: str, separator: str | None, path: Path) -> bool:
     lines = content_lines(head)
     if not lines or separator not in (None, "-"):
         return False
-    separated, joint = separate_runs("\n".join(lines))
-    if all(map(RUN.fullmatch, re.split(f"[\n{joint}]", separated))):
+    if _are_runs(lines):
         return True
     has_runs = 2 * sum(RUN.search(line) is not None for line in lines) >= len(lines)
     if separator is None and (has_runs or _look_like_runs(lines)):

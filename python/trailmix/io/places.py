@@ -16,7 +16,7 @@ from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column
 from trailmix.io.coordinates import coordinate_columns, in_degrees, refuse_swapped
 from trailmix.io.days import HOLD
-from trailmix.io.intervals import spans
+from trailmix.io.intervals import LongestInterval, spans
 from trailmix.io.log import Log, NoEventsError, Query, Where, ranked, read_log
 from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
@@ -175,6 +175,7 @@ def name_places(
     query = Query(
         user=user,
         extras=[place],
+        extras_are_ids=True,
         times=TimeOptions(time, end, time_format, tz, offset, utc, since, before, hold=held),
         where=where,
         files=FileOptions(encoding, header, sheet, skip),
@@ -182,9 +183,11 @@ def name_places(
     )
     log = read_log(source, query)
     ranks, ids = ranked(log.cells["extra0"])
+    longest = LongestInterval(log)
 
     def resolve(rows: Rows, offsets: NDArray[np.int64], left_out: Counter[str]) -> Rows:
         assert log.timing
+        longest.watch(rows)
         rows["place_id"] = ranks[rows.pop("extra0")]
         left_out["rows with no place"] += int(np.count_nonzero(rows["place_id"] == GAP))
         row, starts, ends = _core.resolve_overlaps(offsets, *spans(rows, log.timing))
@@ -195,6 +198,7 @@ def name_places(
         return take(pieces | {"time": starts, "end": ends}, pieces["place_id"] != GAP)
 
     stays = log.map_parts(resolve)
+    longest.refuse()
     if not len(stays["time"]):
         raise NoEventsError(f"column {place!r} holds no places")
     _require_local_time(stays, log, query.times)

@@ -33,6 +33,7 @@ class FileOptions:
     sheet: str | None = None
     skip: int | None = None  # lines before the table
     ragged: bool = False  # rows may stop short of the header
+    na_is_blank: bool = False  # NA without quotes, as R writes a missing value
 
 
 @dataclass
@@ -109,10 +110,13 @@ class Opener:
                 )
         padded = self.options.ragged and self.tidy  # padding short rows takes one thread
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(layout.header)))
+        blanks = "nullstr=['', '\\N']"
+        if self.options.na_is_blank:
+            blanks = "nullstr=['', '\\N', 'NA', ' NA'], allow_quoted_nulls=false"
         reader = (
             f"read_csv({{}}, columns={{{columns}}}, delim={quoted(layout.separator)}, "
             f"skip={layout.skip}, header=false, auto_detect=false, strict_mode=true, "
-            f"nullstr=['', '\\N'], quote='\"', escape='\"', max_line_size={_LONGEST_LINE}, "
+            f"{blanks}, quote='\"', escape='\"', max_line_size={_LONGEST_LINE}, "
             f"buffer_size={2 * _LONGEST_LINE}, null_padding={padded}, "
             f"parallel={not padded}, {_storage(path)})"
         )

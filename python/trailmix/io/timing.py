@@ -14,6 +14,7 @@ from trailmix.io import clock
 from trailmix.io.clock import Moment, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.findings import note_options
+from trailmix.io.overnight import Overnight
 from trailmix.io.spool import Rows
 from trailmix.io.table import Table
 from trailmix.io.time_columns import refuse_unreadable, time_columns
@@ -33,6 +34,7 @@ class TimeOptions:
     day_start: int = 0
     hold: int = 0  # how long a row with no end lasts
     dates: bool = True  # the reader cuts by the calendar
+    diary: bool = False  # clock times will do, each user's being one day
     durations: bool = False  # the reader measures pauses
 
     def __post_init__(self) -> None:
@@ -92,7 +94,8 @@ class Timing:
         self.before = clock.moment("before", options.before, options.day_start)
         self.hold = options.hold
 
-        if options.uses_calendar and not start.dated:
+        is_diary = options.diary and start.clock_only and (self.since, self.before) == (None, None)
+        if options.uses_calendar and not (start.dated or is_diary):
             raise ValueError(
                 f"the times in {table.name} are step numbers or clock times, which have no date; "
                 "for numbers since 1970 pass time_format='s' or 'ms', and for a spreadsheet's "
@@ -107,6 +110,14 @@ class Timing:
         has_ends = table.first("1", f"{ends.sql} IS NOT NULL") if ends is not start else None
         if has_ends and (ends.absolute or options.utc) != self.absolute:
             raise ValueError(f"in {table.name}, time and end must both have offsets, or neither")
+        if has_ends and start.clock_only and ends.dated:
+            raise ValueError(f"in {table.name}, end has dates, so time must have them too")
+        # With time=["date", "start"] and end=["date", "stop"], the date is only the start's.
+        time, end = options.columns["time"], options.columns.get("end", [])
+        shares_date = len(time) == len(end) == 2 and time[0] == end[0]
+        self._overnight = None
+        if end and (ends.clock_only or shares_date) and (start.dated or start.clock_only):
+            self._overnight = Overnight(options.day_start, has_dates=start.dated)
         self._as_written = bool(start.shift and tz is None and options.offset is None)
         self.sql = [column.sql for column in found]
         if self._as_written:
@@ -125,6 +136,8 @@ class Timing:
         for name, column in self.columns.items():
             if column.clock_only:
                 rows[name] = self._within_day(rows[name], rows.get(f"{name}_shift", 0))
+        if self._overnight:
+            self._overnight.move(rows)
         if "end" in rows:
             ends = rows["end"]
             if (bad := (ends < rows["time"]) & (ends != MISSING) & kept).any():

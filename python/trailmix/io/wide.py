@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,10 @@ from numpy.typing import NDArray
 
 from trailmix.data.labels import GAP, Codes, Label
 from trailmix.data.sequences import Sequences
+from trailmix.io import decimals, notations
 from trailmix.io.attributes import describe
 from trailmix.io.columns import Column, as_columns, listing, positions
+from trailmix.io.findings import recall
 from trailmix.io.log import NoEventsError, keep, ranked
 from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions, is_frame
@@ -19,6 +23,10 @@ from trailmix.io.table import BATCH_ROWS, Source, Table, read_table
 
 type Steps = Sequence[Column] | slice
 type Coded = tuple[Codes, list[Any]]
+type Offsets = NDArray[np.int64]
+
+_LEAST_BATCH_ROWS = 4096
+_R_MISSING = "NA"
 
 
 @recorded
@@ -26,6 +34,7 @@ def read_wide(
     source: Source,
     columns: Steps | Sequence[Steps],
     *,
+    split: str | None = None,
     user: Column | None = None,
     attributes: Sequence[Column] | None = None,
     weights: Column | None = None,
@@ -39,9 +48,13 @@ def read_wide(
 ) -> Sequences:
     """Read a table with one row a sequence. Blanks are gaps, and at a row's end shorten it.
 
+    In a text file, NA without quotes is blank, unless it is a user or ``state_map`` names it.
+
     Args:
         columns: The steps, as a list of columns or as ``slice("Jul.93", "Jun.99")``, which has
             both ends. A list of those gives several channels, which are combined step by step.
+        split: What stands between the steps of a whole path in one column, such as ">" in
+            "mail > search". With "-", runs such as (school,2)-(work,10) are written out.
 
     The other arguments are those of ``read_events``.
 
@@ -51,10 +64,13 @@ def read_wide(
     Example:
         >>> careers = read_wide("mvad.csv", slice("Jul.93", "Jun.99"), user="id")
     """
+    if split is not None and not (isinstance(split, str) and split):
+        raise ValueError(f"split must be text such as '>' or ' ', not {split!r}")
     rules = StateRules(state_map, min_state_count)
     files = FileOptions(encoding, header, sheet, skip, ragged=True)
     described = as_columns("attributes", attributes)
-    others = as_columns("user", user) + described + as_columns("weights", weights)
+    quantities = described + as_columns("weights", weights)
+    others = as_columns("user", user) + quantities
     channels = [_steps(source, steps, others, files) for steps in _channels(columns)]
     if not all(channels):
         raise ValueError(f"columns={columns!r:.80} picks no column; a range runs left to right")
@@ -62,11 +78,22 @@ def read_wide(
         raise ValueError(f"channels must have one number of steps, not {listing(sorted(widths))}")
     [width] = widths
     steps = [column for channel in channels for column in channel]
-    coded, is_header = read_table(source, steps + others, [], files, _whole_columns)
-    grids = [_grid(coded[first : first + width]) for first in range(0, len(steps), width)]
-    rest = coded[len(steps) :]
+    if split is not None and len(steps) > 1:
+        raise ValueError(f"split= needs one column of paths, not {listing(steps)}")
 
     left_out: Counter[str] = Counter()
+    read = partial(_whole_columns, n_quantities=len(quantities))
+    coded, is_header = read_table(source, steps + others, [], files, read)
+    na_in_steps = [] if _names_na(state_map) else _with_na(coded, range(len(steps)))
+    with_na = na_in_steps + _with_na(coded, range(len(coded) - len(quantities), len(coded)))
+    if with_na and not is_frame(source):  # only a second reading tells NA from "NA"
+        as_in_r, _ = read_table(source, steps + others, [], replace(files, na_is_blank=True), read)
+        for i in with_na:
+            is_blanked = (as_in_r[i][0] == GAP) & (coded[i][0] != GAP)
+            left_out["cells that hold NA (now blank)"] += int(np.count_nonzero(is_blanked))
+            coded[i] = as_in_r[i]
+    grids = [_grid(coded[first : first + width]) for first in range(0, len(steps), width)]
+    rest = coded[len(steps) :]
     kept = np.ones(len(is_header), bool)
     keep(kept, ~is_header, "repeats of the header", left_out)
     if not is_frame(source):  # a frame's sequences line up with its rows
@@ -79,21 +106,67 @@ def read_wide(
         ranks, names = ranked(cells)
         users = names[ranks[user_codes[kept]]]
 
-    combinations = Channels()
-    codes = combinations.combine([grid[kept].ravel() for grid, _ in grids])
-    found = combinations.labels([cells for _, cells in grids])
-    table, states = rules.alphabet(found, tally(np.zeros(0, np.int64), codes), left_out)
+    grids = [(grid[kept], cells) for grid, cells in grids]
+    if split is None:
+        codes, offsets, states = _from_steps(grids, rules, left_out)
+    else:
+        codes, offsets, states = _from_paths(grids[0], split, rules, left_out)
     if not states:
         raise NoEventsError(f"the columns from {steps[0]!r} to {steps[-1]!r} hold no states")
-    grid = table[codes].reshape(-1, width)
-    inside = np.logical_or.accumulate(grid[:, ::-1] != GAP, axis=1)[:, ::-1]
-    codes, offsets = grid[inside], np.append(0, np.cumsum(inside.sum(axis=1)))
     if collapse_repeats:
         codes, offsets = collapse(codes, offsets, left_out)
     extras = [(column[kept], cells) for column, cells in rest]
     return Sequences.from_codes(
         codes, offsets, states, users, *describe(described, weights, extras, {}), left_out=left_out
     )
+
+
+def _with_na(columns: list[Coded], among: range) -> list[int]:
+    return [i for i in among if _R_MISSING in columns[i][1]]
+
+
+def _names_na(state_map: StateMap | None) -> bool:
+    """Whether the user has said what NA means. A recipe holds a function's results as a dict."""
+    if state_map is None or callable(state_map) or recall("state_map_was_function"):
+        return False
+    return _R_MISSING in state_map
+
+
+def _from_steps(
+    grids: list[Coded], rules: StateRules, left_out: Counter[str]
+) -> tuple[Codes, Offsets, list[Label]]:
+    """Codes, offsets and states, from each channel's grid of shape (rows, steps)."""
+    first_grid, first_labels = grids[0]
+    width = first_grid.shape[1]
+    if width == 1:
+        notations.refuse_paths([str(label) for label in first_labels])
+    combinations = Channels()
+    codes = combinations.combine([grid.ravel() for grid, _ in grids])
+    found = combinations.labels([cells for _, cells in grids])
+    table, states = rules.alphabet(found, tally(np.zeros(0, np.int64), codes), left_out)
+    grid = table[codes].reshape(-1, width)
+    # A step is inside its sequence if it, or any step after it, has a state.
+    inside = np.logical_or.accumulate(grid[:, ::-1] != GAP, axis=1)[:, ::-1]
+    return grid[inside], np.append(0, np.cumsum(inside.sum(axis=1))), states
+
+
+def _from_paths(
+    column: Coded, separator: str, rules: StateRules, left_out: Counter[str]
+) -> tuple[Codes, Offsets, list[Label]]:
+    """Codes, offsets and states, from a column of paths. Each distinct path is split once."""
+    path_of_row, paths = column[0].ravel(), column[1]
+    path_codes, path_lengths, labels = notations.split_paths(list(map(str, paths)), separator)
+    path_lengths = np.append(path_lengths, 0)  # for GAP, a row with no path
+    path_starts = np.cumsum(path_lengths) - path_lengths
+
+    lengths = path_lengths[path_of_row]
+    notations.require_steps(lengths.sum(dtype=float), "the paths", "merge equal rows by weights=")
+    offsets = np.append(0, np.cumsum(lengths))
+    row_to_path = np.repeat(path_starts[path_of_row] - offsets[:-1], lengths)
+    codes = path_codes[np.arange(offsets[-1]) + row_to_path]
+    counts = tally(np.zeros(0, np.int64), codes)
+    table, states = rules.alphabet([(label,) for label in labels], counts, left_out)
+    return table[codes], offsets, states
 
 
 def _channels(columns: Any) -> list[Any]:
@@ -124,10 +197,13 @@ def _steps(source: Source, steps: Any, others: list[Column], files: FileOptions)
     ]
 
 
-def _whole_columns(table: Table) -> tuple[list[Coded], NDArray[np.bool_]]:
-    batches = list(table.scan([], max(BATCH_ROWS // len(table.labels), 4096)))
+def _whole_columns(table: Table, n_quantities: int) -> tuple[list[Coded], NDArray[np.bool_]]:
+    """Every column, and which rows repeat the header. The last columns may hold numbers."""
+    batches = list(table.scan([], max(BATCH_ROWS // len(table.labels), _LEAST_BATCH_ROWS)))
     if not batches:
         raise NoEventsError(f"{table.name} has no rows")
+    for column in range(len(table.labels) - n_quantities, len(table.labels)):
+        decimals.settle_labels(table, column)
     columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
     return list(zip(columns, table.labels, strict=True)), table.repeats_header(columns)
 
