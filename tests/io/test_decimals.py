@@ -28,6 +28,11 @@ def test_a_point_in_doubt_is_an_error(write, separator, unused):
             read()
 
 
+def test_a_row_of_units_does_not_hide_the_thousands(write):
+    path = write("state;n;w\n;EUR;\na;950;0,5\nb;1.200;1\n")
+    assert tm.read_wide(path, ["state"], attributes=["n"]).attributes["n"].tolist() == [950, 1200]
+
+
 def test_step_numbers_and_accuracies_are_not_misread(write):
     path = write("t;n;lat;lon\n2020-01-01;950;48,1;11,5\n2020-01-02;1.200;48,1;11,5\n")
     with pytest.raises(ValueError, match=r"line 3: '1\.200'"):

@@ -63,7 +63,9 @@ def test_every_reader_has_a_recipe(write):
     wide, lines = write("id,a,b\n1,x,y\n2,y,y\n"), write("a;a;b\nb;c\n", "lines.txt")
     checkins = write("userid,datetime,city,category\nu,2010-05-01T10:00:00,Rome,Food\n", "w.csv")
     city = {"city": "Rome", "tz": "Europe/Rome", "min_length": 1, "min_user_events": 1}
+    spells = write("from,to,job\n1,2,a\n4,4,b\n", "spells.csv")
     cases = [
+        (spells, tm.read_spells(spells, start="from", end="to", state="job")),
         (wide, tm.read_wide(wide, slice("a", None), user="id", collapse_repeats=True)),
         (lines, tm.read_lines(lines, min_state_count=2)),
         (checkins, tm.read_weeplaces(checkins, **city)),

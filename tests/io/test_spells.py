@@ -34,6 +34,10 @@ def test_a_spell_with_no_end_lasts_until_the_next(spells):
     assert sequences.left_out == {"unknown ends of last spells (now one step long)": 1}
 
 
+def test_a_row_of_totals_is_no_user(spells):
+    assert spells("x,1,2,a", "y,1,3,b", "Total,2,5,").users.tolist() == ["x", "y"]
+
+
 def test_spells_agree_with_painting_steps():
     rng = np.random.default_rng(0)
     users, firsts = np.divmod(np.sort(rng.choice(20 * 50, 150, replace=False)), 50)

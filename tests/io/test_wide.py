@@ -80,7 +80,7 @@ def test_a_year_given_as_a_number_is_explained(write):
 
 
 def test_a_column_of_paths_is_split(write):
-    path = write("path,n\nad > paid search > ad,3\n,1\nshop,2\nad>shop,1\nshop,4\n")
+    path = write("path,n\nad > paid search > ad,3\n,1\nshop,2\nad>shop,1\nshop,4\nTotal,11\n")
     sequences = tm.read_wide(path, ["path"], split=">", weights="n")
     assert drawn(sequences) == ["apa", "s", "as", "s"]
     assert sequences.weights.tolist() == [3, 2, 1, 4]

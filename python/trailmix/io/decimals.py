@@ -15,6 +15,7 @@ _WHOLE = r"[+-]?\d+"
 _WITH_POINT = r"[+-]?\d*\.\d+"
 _WITH_COMMA = r"[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+"
 _COMMA_OF_THOUSANDS = r"[+-]?[1-9]\d?\d?,\d{3}"
+_STRAY_WORDS = 2  # such as a unit and a repeated header, in rows that are left out
 _ROWS_FOR_MARKS = 1000
 _PROBLEM = (
     "has a point that may mark thousands, as the file is written with decimal commas or "
@@ -30,14 +31,17 @@ def settle_labels(table: Table, column: int) -> None:
     labels: list[Any] = table.labels[column]
     if not table.parts[0].layout or not any("." in label for label in map(str, labels)):
         return
+    is_either = re.compile(_EITHER).fullmatch
     is_unclear = re.compile(f"{_WHOLE}|{_EITHER}").fullmatch
-    if not all(is_unclear(label) or label.lower() in NO_VALUE for label in map(str, labels)):
+    others = [x for x in map(str, labels) if not (is_unclear(x) or x.lower() in NO_VALUE)]
+    shows_its_mark = any(re.search(r"[.,]\d", label) for label in others)
+    if shows_its_mark or len(others) > _STRAY_WORDS or not any(map(is_either, map(str, labels))):
         return
     mark = _decimal_mark(table.parts[0])
     if mark is None:
         _refuse_first(table, column)
     elif mark == ",":
-        labels[:] = [str(label).replace(".", "") for label in labels]
+        labels[:] = [x.replace(".", "") if is_either(x) else x for x in map(str, labels)]
 
 
 def refuse_thousands(table: Table, column: int) -> None:

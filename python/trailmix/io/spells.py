@@ -106,7 +106,7 @@ def read_spells(
     if collapse_repeats:
         codes, offsets = collapse(codes, offsets, log.left_out)
     extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(query.extras))]
-    return Sequences.from_codes(
+    sequences = Sequences.from_codes(
         codes,
         offsets,
         log.states,
@@ -114,6 +114,7 @@ def read_spells(
         *describe(described, weights, extras, {"start": whole["start"]}),
         left_out=log.left_out,
     )
+    return sequences.filter(min_length=1)  # a row of totals has no state, and is no user
 
 
 def _whole_steps(

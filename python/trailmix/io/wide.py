@@ -27,6 +27,7 @@ type Offsets = NDArray[np.int64]
 
 _LEAST_BATCH_ROWS = 4096
 _R_MISSING = "NA"
+_TOTALS = ("total", "totals", "grand total")
 
 
 @recorded
@@ -99,6 +100,8 @@ def read_wide(
     if not is_frame(source):  # a frame's sequences line up with its rows
         has_state = np.any([(grid != GAP).any(axis=1) for grid, _ in grids], axis=0)
         keep(kept, has_state, "rows with no state", left_out)
+        if split is not None:
+            keep(kept, ~_is_total(grids[0]), "rows of totals", left_out)
     users = None
     if user is not None:
         user_codes, cells = rest.pop(0)
@@ -119,6 +122,15 @@ def read_wide(
     return Sequences.from_codes(
         codes, offsets, states, users, *describe(described, weights, extras, {}), left_out=left_out
     )
+
+
+def _is_total(column: Coded) -> NDArray[np.bool_]:
+    """Reports of paths often end with a row of totals, which would outweigh any true path."""
+    grid, paths = column
+    is_total = np.zeros(len(grid), bool)
+    last = grid[-1, 0]
+    is_total[-1] = last != GAP and str(paths[last]).casefold() in _TOTALS
+    return is_total
 
 
 def _with_na(columns: list[Coded], among: range) -> list[int]:
