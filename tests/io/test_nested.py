@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import trailmix as tm
-from trailmix.io import json_files
 
 
 def parameters(visit, page):
@@ -130,10 +129,17 @@ def test_several_lists_of_rows(write):
         tm.read_events(path, user="id", state="typo")
 
 
-def test_one_object_beyond_duckdbs_usual_limit(write, monkeypatch):
-    rows = [{"s": "ab"[i % 2], "note": "x" * 100_000} for i in range(350)]
-    path = write(gzip.compress(json.dumps({"rows": rows}).encode(), 1), "a.json.gz")
-    assert tm.read_events(path, state="s")[0] == ["a", "b"] * 175
-    monkeypatch.setattr(json_files, "free_memory", lambda: 10**8)
-    with pytest.raises(tm.LimitError, match="one JSON object of 35 MB"):
-        tm.read_events(path, state="s")
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_long_object_is_read_in_pieces(write, indent):
+    rows = [{"s": str(i % 7), "note": '"]},\n' * (i % 50)} for i in range(5000)]
+    whole = {"n": 1.5, "sizes": [0.25] * 70_000, "in": {"rows": rows, "b": [{"c": 1}]}, "z": []}
+    contents = json.dumps(whole, indent=indent)
+    path = write(gzip.compress(contents.encode(), 1), "a.json.gz")
+    assert tm.read_events(path, state="s")[0] == [row["s"] for row in rows]
+    with pytest.raises(ValueError, match=r"line \d+: the JSON is damaged or cut short"):
+        tm.read_events(write(contents[:-1000]), state="s")
+
+
+def test_a_long_first_row_is_no_wrapper(write):
+    path = write(as_lines([{"s": "a", "items": [{"s": "x" * 300_000}]}, {"s": "b"}]))
+    assert tm.read_events(path, state="s")[0] == ["a", "b"]

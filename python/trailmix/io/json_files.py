@@ -8,8 +8,8 @@ from typing import Any
 
 lazy import duckdb
 
-from trailmix.base.runtime import LimitError, free_memory
 from trailmix.io.columns import Column, folded, listing, quoted, refuse_positions
+from trailmix.io.json_stream import Keys
 from trailmix.io.nested import (
     TYPED_VALUES,
     Cell,
@@ -27,9 +27,6 @@ type Shape = Any
 
 _MIXED = "JSON"  # the outline of values that differ in kind, and of empty objects
 _ROWS_FOR_KEYS = 10_000
-_USUAL_OBJECT = 1 << 24  # bytes; DuckDB's default limit, by which it sizes its buffers
-_LARGEST_OBJECT = 2 * 10**9  # twice the limit must fit DuckDB's 32 bits
-_MEMORY_PER_BYTE = 12  # to parse an object whole and take out its rows
 
 
 @dataclass(frozen=True)
@@ -40,23 +37,40 @@ class JsonFile:
     path: Path
     name: str
     storage: str
-    largest_object: int = _USUAL_OBJECT
 
     def _objects(self, paths: str) -> str:
-        return (
-            f"read_json_objects({paths}, format='auto', "
-            f"maximum_object_size={self.largest_object}, {self.storage})"
-        )
+        return f"read_json_objects({paths}, format='auto', {self.storage})"
 
-    def held_whole(self) -> JsonFile:
-        """This file, which is not compressed, with room for an object as large as itself."""
-        size = self.path.stat().st_size
-        if size > min(_LARGEST_OBJECT, free_memory() / _MEMORY_PER_BYTE):
-            raise LimitError(
-                f"{self.name} is one JSON object of {size / 1e6:,.0f} MB, which is too large to "
-                "hold in memory; save its rows as JSON Lines"
+    def _sample(self) -> tuple[Shape, int]:
+        """The shape of the first objects, and their number."""
+        sample = f"FROM {self._objects(path_sql(self.path))} LIMIT {_ROWS_FOR_KEYS}"
+        [(outline, n_rows)] = self.connection.sql(
+            f"SELECT json_group_structure(json), count(*) FROM ({sample})"
+        ).fetchall()
+        try:
+            shape = json.loads(outline or "null")
+        except RecursionError:
+            raise ValueError(f"{self.name} is nested too deeply") from None
+        if not isinstance(shape, dict):
+            raise ValueError(f"{self.name} holds no JSON objects of plain values, one for each row")
+        return shape, n_rows
+
+    def _inner(self, keys: Keys, copy: Path) -> JsonFile:
+        name = f"{self.name}, list {'.'.join(keys)!r}"
+        return JsonFile(self.connection, copy, name, "hive_partitioning=false")
+
+    def open_split(
+        self, copies: dict[Keys, Path], wanted: Sequence[Column], key: str | None, exact: bool
+    ) -> Part:
+        """As ``open``, for a file that is one object, whose lists are in ``copies`` already."""
+        lists = {keys: self._inner(keys, copy)._sample()[0] for keys, copy in copies.items()}
+        keys = self._list_of_rows({}, lists, 1, wanted, key)
+        if keys is None:
+            raise ValueError(
+                f"{self.name} holds no list of JSON objects, one for each row; "
+                "from pandas, save it with orient='records'"
             )
-        return replace(self, largest_object=max(size + 1, _USUAL_OBJECT))
+        return self._inner(keys, copies[keys])._part(lists[keys], wanted, exact)
 
     def open(
         self, wanted: Sequence[Column], key: str | None, exact: bool, scratch: Scratch
@@ -66,18 +80,8 @@ class JsonFile:
         Unless ``exact``, text that looks like an object or a list fails the scan, which is faster
         than asking of each value whether it is text.
         """
-        sample = f"FROM {self._objects(path_sql(self.path))} LIMIT {_ROWS_FOR_KEYS}"
-        [(outline, n_rows)] = self.connection.sql(
-            f"SELECT json_group_structure(json), count(*) FROM ({sample})"
-        ).fetchall()
-        try:
-            shape = json.loads(outline or "null")
-            lists = dict(_lists_of_objects(shape, ()))
-        except RecursionError:
-            raise ValueError(f"{self.name} is nested too deeply") from None
-        if not isinstance(shape, dict):
-            raise ValueError(f"{self.name} holds no JSON objects of plain values, one for each row")
-        refuse_positions(wanted, list(shape), self.name)
+        shape, n_rows = self._sample()
+        lists = dict(_lists_of_objects(shape, ()))
         keys = self._list_of_rows(shape, lists, n_rows, wanted, key)
         if keys is None:
             return self._part(shape, wanted, exact)
@@ -88,18 +92,16 @@ class JsonFile:
             f"FROM {self._objects(path_sql(self.path))}) TO {quoted(copy)} "
             "(FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\x01', USE_TMP_FILE false)"
         )
-        name = f"{self.name}, list {'.'.join(keys)!r}"
-        rows = JsonFile(self.connection, copy, name, "hive_partitioning=false")
-        return rows._part(lists[keys], wanted, exact)
+        return self._inner(keys, copy)._part(lists[keys], wanted, exact)
 
     def _list_of_rows(
         self,
         shape: Shape,
-        lists: dict[tuple[str, ...], Shape],
+        lists: dict[Keys, Shape],
         n_rows: int,
         wanted: Sequence[Column],
         key: str | None,
-    ) -> tuple[str, ...] | None:
+    ) -> Keys | None:
         """The keys that lead to the rows, or None if the file's own objects are the rows."""
         named = {".".join(keys): keys for keys in lists}
         if key in named:
@@ -126,6 +128,7 @@ class JsonFile:
 
     def _part(self, shape: Shape, wanted: Sequence[Column], exact: bool) -> Part:
         header = list(shape)
+        refuse_positions(wanted, header, self.name)
         chosen = choose(wanted, header, _cells_of_row(shape, wanted), self.name)
         used = sorted({cell.top for cell in chosen})
         # read_json cannot have two columns whose names differ only in case.
@@ -148,23 +151,12 @@ class JsonFile:
         chosen = [replace(by_name[c.name, c.top], top=used.index(c.top)) for c in chosen]
         reader = (
             f"read_json({{}}, columns={{{', '.join(columns)}}}, format='auto', records=true, "
-            f"maximum_object_size={self.largest_object}, {self.storage})"
+            f"{self.storage})"
         )
         return Part(self.name, reader, header, path=self.path, **selection(chosen))
 
 
-def is_one_long_object(start: str) -> bool:
-    """Whether text starts with an object that goes on past its end."""
-    if not start.lstrip().startswith("{"):
-        return False
-    try:
-        json.JSONDecoder().raw_decode(start.lstrip())
-    except ValueError, RecursionError:
-        return True
-    return False
-
-
-def _lists_of_objects(shape: Shape, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _lists_of_objects(shape: Shape, keys: Keys) -> Iterator[tuple[Keys, Any]]:
     """The keys that lead through objects to each list of objects, and the shape of its objects."""
     if isinstance(shape, dict):
         for key, inner in shape.items():
@@ -189,7 +181,7 @@ def _cells_of_row(shape: Shape, wanted: Sequence[Column]) -> list[Cell]:
 
 
 def _cells(
-    name: str, top: int, root: str, keys: tuple[str, ...], shape: Shape, wanted: Sequence[Column]
+    name: str, top: int, root: str, keys: Keys, shape: Shape, wanted: Sequence[Column]
 ) -> Iterator[Cell]:
     """The value at ``keys`` in the SQL value ``root``, and then the cells inside it."""
     if isinstance(shape, str):

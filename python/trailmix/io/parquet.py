@@ -29,11 +29,12 @@ def open_parquet(
 ) -> Part:
     """``name`` is the path as given. For a member of a zip file, ``path`` is a copy."""
     # The schema has the names as written. A query would rename "ID" to "ID_1" beside "id".
-    nodes = connection.sql(
-        f"SELECT name, num_children, precision, duckdb_type FROM parquet_schema({path_sql(path)})"
+    file = path_sql(path)
+    nodes = connection.execute(
+        f"SELECT name, num_children, precision, duckdb_type FROM parquet_schema({file})"
     ).fetchall()
     notes = dict(
-        connection.sql(f"SELECT key, value FROM parquet_kv_metadata({path_sql(path)})").fetchall()
+        connection.execute(f"SELECT key, value FROM parquet_kv_metadata({file})").fetchall()
     )
     stored = notes.get(b"ARROW:schema")
     arrow_fields = arrow_schema.read_fields(stored, name) if stored else []

@@ -12,7 +12,8 @@ lazy import duckdb
 from trailmix.io import delimited, tabs, text
 from trailmix.io.columns import Column, listing, positions, quoted
 from trailmix.io.frames import open_frame
-from trailmix.io.json_files import JsonFile, is_one_long_object
+from trailmix.io.json_files import JsonFile
+from trailmix.io.json_stream import split_lists, starts_long_object
 from trailmix.io.notations import JSON_OBJECT, XML
 from trailmix.io.parquet import open_parquet
 from trailmix.io.parts import Part
@@ -124,19 +125,22 @@ class Opener:
 
     def _json(self, path: Path, encoding: str, start: str) -> Part:
         name = str(path)
-        is_long = len(start) == _START and is_one_long_object(start)
+        if len(start) == _START and starts_long_object(start):
+            with text.open_text(path, encoding) as lines:
+                text.skip_lines(lines, self.options.skip, name)
+                copies = split_lists(lines, name, self.scratch)
+            if copies is not None:
+                whole = JsonFile(self.connection, path, name, _storage(path))
+                return whole.open_split(copies, self.wanted, self.options.sheet, self.tidy)
         has_mark = text.first_bytes(path).startswith(b"\xef\xbb\xbf")
-        is_packed = text.compression(path) is not None  # so its size tells nothing
         has_prelude = has_mark or self.options.skip
-        if has_prelude or self._needs_copy(path, encoding) or (is_long and is_packed):
+        if has_prelude or self._needs_copy(path, encoding):
             with text.open_text(path, encoding) as lines:
                 text.skip_lines(lines, self.options.skip, name)
                 path = self._new_copy()
                 with path.open("w", encoding="utf-8") as copy:
                     copy.writelines(text.blocks(lines))
         file = JsonFile(self.connection, path, name, _storage(path))
-        if is_long:
-            file = file.held_whole()
         return file.open(self.wanted, self.options.sheet, self.tidy, self.scratch)
 
     def _xml(self, path: Path) -> Part:
