@@ -71,6 +71,7 @@ inline Progress watch_for_ctrl_c(const Progress::Report& report = {},
 }
 
 void bind_counting(py::module_& module);
+void bind_priors(py::module_& module);
 void bind_fitting(py::module_& module);
 void bind_chains(py::module_& module);
 void bind_dntm(py::module_& module);

@@ -12,11 +12,12 @@ namespace {
 
 using namespace chains;
 
-Chains make_chains(const StateSpace& space, const Array<Key>& keys,
-                   const Borrowed<double>& values) {
+Chains make_chains(const StateSpace& space, const Array<Key>& keys, const Borrowed<double>& values,
+                   const Array<double>& habits) {
   require(values.ndim() == 2, "values must be a matrix");
   const auto n_clusters = static_cast<int>(values.shape(1));
-  return without_gil([&] { return Chains(space, view(keys), view(values), n_clusters); });
+  return without_gil(
+      [&] { return Chains(space, view(keys), view(values), n_clusters, copy_of(habits)); });
 }
 
 py::tuple forward(const Chains& chains, const Units& units, const Array<double>& log_priors,
@@ -71,6 +72,19 @@ Array<double> after_prefixes(const Chains& chains, const Units& prefixes,
   return out;
 }
 
+Array<double> after_personal_prefixes(const Chains& chains, const Units& prefixes,
+                                      const Units& earlier, const Array<Code>& unit_of,
+                                      const Array<double>& log_priors, Index steps, int n_threads) {
+  const LogPriors priors(view(log_priors), prefixes.sequences.size(), chains.n_clusters());
+  Array<double> out({prefixes.sequences.size(), Index{chains.space().n_states}});
+  Progress progress = watch_for_ctrl_c();
+  without_gil([&] {
+    forecast_personal(chains, prefixes.sequences, {earlier, view(unit_of)}, priors, steps,
+                      out.mutable_data(), resolve_threads(n_threads), progress);
+  });
+  return out;
+}
+
 // A row for each cluster, from a function that gives a number for each state.
 template <class ByState>
 Array<double> by_cluster(const Chains& chains, int n_threads, const ByState& by_state) {
@@ -107,9 +121,8 @@ py::tuple dense_chains(const StateSpace& space, const Array<double>& rows) {
 py::tuple evaluate_units(const Chains& chains, const Units& units, const Array<double>& weights,
                          const Array<double>& log_priors, int n_threads) {
   const LogPriors priors(view(log_priors), units.sequences.size(), chains.n_clusters());
-  Evaluation sums = without_gil([&] {
-    return evaluate(chains, units.sequences, view(weights), priors, resolve_threads(n_threads));
-  });
+  Evaluation sums = without_gil(
+      [&] { return evaluate(chains, units, view(weights), priors, resolve_threads(n_threads)); });
   return py::make_tuple(sums.n_events, sums.log_loss, to_array(std::move(sums.ranks)));
 }
 
@@ -127,13 +140,14 @@ void bind_chains(py::module_& module) {
   using py::arg;
   py::class_<Chains>(module, "Chains")
       .def(py::init(&make_chains), arg("space"), arg("keys"), arg("values").noconvert(),
-           py::keep_alive<1, 4>())
+           arg("habits"), py::keep_alive<1, 4>())
       .def("forward", &forward, arg("units"), arg("log_priors"), arg("finished"), arg("posteriors"),
            arg("n_threads"))
       .def("cell_logs", &cell_logs)
       .def("check_probabilities", &Chains::check_probabilities)
       .def("next_states", &after_contexts)
       .def("forecast", &after_prefixes)
+      .def("forecast_personal", &after_personal_prefixes)
       .def("long_run_shares", &long_run)
       .def("column_sums", &sums_of_columns)
       .def("evaluate", &evaluate_units)

@@ -58,6 +58,13 @@ Array<double> add_up(const StateSpace& space, const Units& units, const Array<Ke
   return to_array(std::move(sums), {keys.size(), width});
 }
 
+Array<double> deal_out(const StateSpace& space, const Units& units, const Array<Index>& copies,
+                       int n_folds, std::uint64_t seed, int n_threads) {
+  auto dealt = without_gil(
+      [&] { return deal(space, units, view(copies), n_folds, seed, resolve_threads(n_threads)); });
+  return to_array(std::move(dealt), {units.size(), n_folds});
+}
+
 Counts count_units(const Cells& cells, const Units& units, const Array<double>& weights,
                    const Array<double>& covariates, int n_threads) {
   require(covariates.ndim() == 2, "covariates must be a matrix");
@@ -83,9 +90,7 @@ py::tuple expect(const Data& data, const TableArrays& parameters, int n_threads)
 class RemoteData : public Data {
  public:
   RemoteData(py::function expect, const TableArrays& totals, Index cost)
-      : expect_(std::move(expect)),
-        totals_(to_table(totals, static_cast<Code>(std::get<0>(totals).size()))),
-        cost_(cost) {
+      : expect_(std::move(expect)), totals_(to_table(totals)), cost_(cost) {
     require(cost > 0 && cost < Index{1} << 40, "the cost is out of range");
   }
 
@@ -120,6 +125,7 @@ void bind_counting(py::module_& module) {
       .def("decode", &decode)
       .def("observed_cells", &find_cells)
       .def("sum_by_cell", &add_up)
+      .def("deal", &deal_out)
       .def("count_unscored", [](const StateSpace& space, const Units& units) {
         return count_unscored(space, units.sequences);
       });

@@ -2,6 +2,7 @@
 #include "bindings/tables.hpp"
 #include "chains/duplicates.hpp"
 #include "chains/information.hpp"
+#include "chains/strengths.hpp"
 #include "em/search.hpp"
 #include "runtime/parallel.hpp"
 
@@ -9,20 +10,18 @@ namespace trailmix::bindings {
 namespace {
 
 using namespace chains;
-template <class T>
-using Shared = std::shared_ptr<const T>;
 
 constexpr Index kMaxStarts = 1 << 20;  // guards memory; users' limit is in settings.py
 
 em::Outcome fit(const em::Problem& problem, const std::vector<TableArrays>& given, bool search,
-                Index effort, Index max_steps, double tolerance, std::uint64_t seed,
-                double time_limit, const py::function& report, int n_threads) {
+                bool accelerate, Index effort, Index max_steps, double tolerance,
+                std::uint64_t seed, double time_limit, const py::function& report, int n_threads) {
   require(effort >= 1 && effort <= kMaxStarts, "the number of starts is out of range");
   std::vector<em::Fit> starts;
   starts.reserve(given.size());
   for (const TableArrays& start : given) starts.emplace_back(to_table(start, problem.shape()));
-  const em::Settings settings{search,    effort, max_steps,
-                              tolerance, seed,   resolve_threads(n_threads)};
+  const em::Settings settings{
+      search, accelerate, effort, max_steps, tolerance, seed, resolve_threads(n_threads)};
   Progress progress =
       watch_for_ctrl_c([&](double share, double best) { report(share, best); }, time_limit);
   return without_gil([&] { return em::fit(problem, std::move(starts), settings, progress); });
@@ -39,10 +38,6 @@ Dataset make_dataset(Shared<Cells> cells, Shared<Data> whole, Shared<Counts> loc
           std::move(covariates)};
 }
 
-Prior make_prior(const Dataset& data, const Array<Key>& forbidden, double smoothing) {
-  return without_gil([&] { return Prior(*data.cells, *data.whole, view(forbidden), smoothing); });
-}
-
 ChainProblem make_problem(const Dataset& data, Shared<Prior> prior, int n_clusters,
                           double slope_precision) {
   require(n_clusters >= 1 && n_clusters <= kMaxClusters, "the number of clusters is out of range");
@@ -51,11 +46,23 @@ ChainProblem make_problem(const Dataset& data, Shared<Prior> prior, int n_cluste
 
 py::tuple chains_of(const ChainProblem& problem, const TableArrays& statistics) {
   const Table counts = to_table(statistics, problem.shape());
-  ChainValues chains =
-      without_gil([&] { return problem.prior().chains(*problem.data().cells, counts); });
+  ChainValues chains = without_gil([&] { return problem.prior().chains(counts); });
   const Index n_cells = std::ssize(chains.keys);
   return py::make_tuple(to_array(std::move(chains.keys)),
                         to_array(std::move(chains.values), {n_cells, counts.shape().n_clusters}));
+}
+
+TableArrays logs_of(const ChainProblem& problem, const TableArrays& statistics, int n_threads) {
+  return to_arrays(
+      problem.logs_of(to_table(statistics, problem.shape()), resolve_threads(n_threads)));
+}
+
+Array<double> smoothing_for(const ChainProblem& problem, const TableArrays& statistics,
+                            const Data& held_out, bool by_row, int n_threads) {
+  const Table counts = to_table(statistics, problem.shape());
+  return to_array(without_gil([&] {
+    return learn_smoothing(problem, counts, held_out, by_row, resolve_threads(n_threads));
+  }));
 }
 
 py::tuple spare_of(const ChainProblem& problem, const TableArrays& statistics) {
@@ -89,19 +96,20 @@ void bind_fitting(py::module_& module) {
       .def_readonly("n_best", &Outcome::n_best)
       .def_readonly("n_passes", &Outcome::n_passes);
   py::class_<em::Problem>(module, "Problem")
-      .def("fit", &fit, arg("starts"), py::kw_only(), arg("search"), arg("effort"),
-           arg("max_steps"), arg("tolerance"), arg("seed"), arg("time_limit"), arg("report"),
-           arg("n_threads"));
+      .def("fit", &fit, arg("starts"), py::kw_only(), arg("search"), arg("accelerate"),
+           arg("effort"), arg("max_steps"), arg("tolerance"), arg("seed"), arg("time_limit"),
+           arg("report"), arg("n_threads"));
 
   py::class_<Dataset>(module, "Dataset")
       .def(py::init(&make_dataset), arg("cells").none(false), arg("whole").none(false),
-           arg("local").none(false), arg("local_is_sample"), arg("covariates"));
-  py::classh<Prior>(module, "Prior")
-      .def(py::init(&make_prior), arg("data"), arg("forbidden"), arg("smoothing"));
+           arg("local").none(false), arg("local_is_sample"), arg("covariates"))
+      .def_property_readonly("is_thin_for_its_order", &Dataset::is_thin_for_its_order);
   py::class_<ChainProblem, em::Problem>(module, "ChainProblem")
       .def(py::init(&make_problem), arg("data"), arg("prior").none(false), arg("n_clusters"),
            arg("slope_precision"))
       .def("chains", &chains_of)
+      .def("logs_of", &logs_of)
+      .def("learn_smoothing", &smoothing_for)
       .def("spare_clusters", &spare_of)
       .def("lost_information", &information_lost);
 }

@@ -16,6 +16,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("compiler") = "gcc " __VERSION__;
 #endif
   bindings::bind_counting(module);
+  bindings::bind_priors(module);
   bindings::bind_fitting(module);
   bindings::bind_chains(module);
   bindings::bind_dntm(module);

@@ -10,6 +10,9 @@
 
 namespace trailmix::bindings {
 
+template <class T>
+using Shared = std::shared_ptr<const T>;
+
 using TableArrays = std::tuple<Array<double>, Array<double>, Array<double>>;
 
 inline constexpr int kMaxClusters = 1 << 16;  // guards memory; users' limit is in settings.py
@@ -31,6 +34,13 @@ inline em::Table to_table(const TableArrays& arrays, Code n_features) {
   }
   std::copy_n(clusters.data(), n, table.clusters().begin());
   return table;
+}
+
+// A table of any size.
+inline em::Table to_table(const TableArrays& arrays) {
+  const auto& [cells, covariates, clusters] = arrays;
+  require(cells.ndim() == 2 && covariates.ndim() == 2, "a table has the wrong shape");
+  return to_table(arrays, static_cast<Code>(cells.shape(0) + covariates.shape(0)));
 }
 
 // The table must have this very shape.

@@ -32,14 +32,6 @@ V mark(int first_lane, int cluster, double value, double rest) {
                                                             : broadcast<V>(rest);
 }
 
-// Calls work(a vector of the right type, its first lane) until n lanes are covered.
-template <class Work>
-void for_each_vector(int n, const Work& work) {
-  for_each_strip(n, [&]<class Strip>(Strip, int lane) {
-    for (int s = 0; s < Strip::count; ++s) work(typename Strip::V{}, lane + s * Strip::width);
-  });
-}
-
 // Draws a cluster with probability proportional to exp(gain / temperature).
 Code draw(double* gains, int n_clusters, double temperature, Random& random) {
   double top = gains[0];

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "chains/habits.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::chains {
@@ -17,11 +18,13 @@ constexpr double kRowSumTolerance = 1e-3;  // rounding error, times a large back
 }  // namespace
 
 Chains::Chains(const StateSpace& space, std::span<const Key> keys, std::span<const double> values,
-               int n_clusters)
-    : cells_(space, keys), n_clusters_(n_clusters), values_(values) {
+               int n_clusters, std::vector<double> habits)
+    : cells_(space, keys), n_clusters_(n_clusters), values_(values), habits_(std::move(habits)) {
   const Code n_cells = cells_.size();
   require(n_clusters >= 1 && std::ssize(values) == Index{n_cells} * n_clusters,
           "there must be one value for each key and cluster");
+  require(habits_.empty() || std::ssize(habits_) == cells_.n_rows(),
+          "there must be one strength of habits a row");
   require(n_cells > 0 && keys[0] == kOther && cells_.lists_every_state(0),
           "the empty context must list every state");
   for (Code cell = cells_.end(0); cell < n_cells; ++cell) {
@@ -63,17 +66,25 @@ void Chains::forward(const Units& units, const LogPriors& priors, bool whole, do
     Doubles scores(kBatch * stride);
     Doubles scratch(kBatch * stride);
     Doubles earlier(stride);
+    Habits habits(*this);
     Index unit = pieces[piece];
     const Index end = units.first_sequence(pieces[piece + 1]);
     for (Index first = units.first_sequence(unit); first < end; first += kBatch) {
       const Index n = std::min(kBatch, end - first);
       std::ranges::fill(scores, 0.0);
-      forward_kernels().add_sequences(cells, units.sequences.codes.data(),
-                                      &units.sequences.offsets[first], n, whole, scores.data());
+      if (!is_personal()) {
+        forward_kernels().add_sequences(cells, units.sequences.codes.data(),
+                                        &units.sequences.offsets[first], n, whole, scores.data());
+      }
       for (Index i = first; i < first + n; ++i) {
         while (units.first_sequence(unit + 1) <= i) ++unit;
-        const double* before = units.first_sequence(unit) == i ? priors[i] : earlier.data();
+        const bool begins_unit = units.first_sequence(unit) == i;
         double* line = &scores[(i - first) * stride];
+        if (is_personal()) {
+          if (begins_unit) habits.clear();
+          space().walk(units.sequences[i], whole, [&](Key cell) { habits.observe(cell, line); });
+        }
+        const double* before = begins_unit ? priors[i] : earlier.data();
         for (int k = 0; k < n_clusters_; ++k) line[k] += before[k];
         if (!units.runs.empty()) std::copy_n(line, stride, earlier.begin());
       }
@@ -128,6 +139,13 @@ Code Chains::draw(Key context, int cluster, Random& random, std::vector<double>&
     left -= scratch[state];
   }
   return last_possible;
+}
+
+void posterior_of(const double* scores, std::span<double> posterior) {
+  const double top = *std::max_element(scores, scores + posterior.size());
+  for (std::size_t k = 0; k < posterior.size(); ++k) posterior[k] = std::exp(scores[k] - top);
+  const double scale = 1 / em::sum(posterior);
+  for (double& chance : posterior) chance *= scale;
 }
 
 ChainValues from_dense(const StateSpace& space, std::span<const double> rows, int n_clusters) {

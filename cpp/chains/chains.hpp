@@ -21,13 +21,16 @@ struct LogPriors {
 
 class Chains {
  public:
-  // The arrays are as in ChainValues, and `values` must outlive the chains.
+  // The arrays are as in ChainValues, and `values` must outlive the chains. `habits` holds each
+  // row's strength for personal chains, and is otherwise empty.
   Chains(const StateSpace& space, std::span<const Key> keys, std::span<const double> values,
-         int n_clusters);
+         int n_clusters, std::vector<double> habits);
 
   [[nodiscard]] const StateSpace& space() const { return cells_.space(); }
   [[nodiscard]] const Cells& cells() const { return cells_; }
   [[nodiscard]] int n_clusters() const { return n_clusters_; }
+  [[nodiscard]] const std::vector<double>& habits() const { return habits_; }
+  [[nodiscard]] bool is_personal() const { return !habits_.empty(); }
   [[nodiscard]] double probability(Code cell, int cluster) const {
     return values_[Index{cell} * n_clusters_ + cluster];
   }
@@ -64,8 +67,12 @@ class Chains {
   Cells cells_;
   int n_clusters_;
   std::span<const double> values_;
+  std::vector<double> habits_;
   Doubles logs_;
 };
+
+// The softmax of one line of log-scores.
+void posterior_of(const double* scores, std::span<double> posterior);
 
 // First-order chains from probabilities by cluster, then context (the start, then each state), then
 // next state. Cells that no cluster uses are left out.

@@ -16,8 +16,7 @@ constexpr int kBucketBits = 6;           // 64 buckets, which threads merge side
 template <class Visit>
 void walk_unit(const StateSpace& space, const Units& units, Index unit, const Visit& visit) {
   for (Index i = units.first_sequence(unit); i < units.first_sequence(unit + 1); ++i) {
-    const auto codes = units.sequences[i];
-    space.walk(codes.data(), codes.data() + codes.size(), true, visit);
+    space.walk(units.sequences[i], true, visit);
   }
 }
 
@@ -153,7 +152,7 @@ Index count_unscored(const StateSpace& space, const SequenceView& sequences) {
     bool is_scored = false;
     const auto note = [&](Key /*cell*/) { is_scored = true; };
     space.walk(codes.data(), codes.data() + (codes.empty() ? 0 : 1), false, note);
-    if (!is_scored) space.walk(codes.data(), codes.data() + codes.size(), true, note);
+    if (!is_scored) space.walk(codes, true, note);
     n_unscored += is_scored ? 0 : 1;
   }
   return n_unscored;
@@ -168,7 +167,7 @@ std::vector<double> sum_by_cell(const StateSpace& space, const SequenceView& seq
   for (Index i = 0; i < sequences.size(); ++i) {
     const auto codes = sequences[i];
     const double* __restrict own = values.data() + i * width;
-    space.walk(codes.data(), codes.data() + codes.size(), true, [&](Key key) {
+    space.walk(codes, true, [&](Key key) {
       const Index cell = find(key);
       if (cell < 0) return;
       double* __restrict sum = sums.data() + cell * width;
@@ -176,6 +175,32 @@ std::vector<double> sum_by_cell(const StateSpace& space, const SequenceView& seq
     });
   }
   return sums;
+}
+
+std::vector<double> deal(const StateSpace& space, const Units& units, std::span<const Index> copies,
+                         int n_folds, std::uint64_t seed, int n_threads) {
+  require(std::ssize(copies) == units.size() && n_folds > 0, "each unit needs its copies");
+  std::vector<std::pair<std::uint64_t, Index>> deck(units.size());
+  const auto pieces = units.pieces(kPieceEvents);
+  parallel_for(std::ssize(pieces) - 1, n_threads, [&](Index piece, int /*thread*/) {
+    for (Index unit = pieces[piece]; unit < pieces[piece + 1]; ++unit) {
+      std::uint64_t content = 0;
+      walk_unit(space, units, unit, [&](Key key) { content += mix_bits(key); });
+      deck[unit] = {Random(seed, content).bits(), unit};
+    }
+  });
+  std::ranges::sort(deck);
+
+  std::vector<double> dealt(units.size() * n_folds);
+  Index next_fold = 0;
+  for (const auto& [place, unit] : deck) {
+    require(copies[unit] >= 0, "copies cannot be negative");
+    const Index whole_rounds = copies[unit] / n_folds;
+    double* own = &dealt[unit * n_folds];
+    std::fill_n(own, n_folds, static_cast<double>(whole_rounds));
+    for (Index left = copies[unit] % n_folds; left > 0; --left) ++own[next_fold++ % n_folds];
+  }
+  return dealt;
 }
 
 Counts count(const StateSpace& space, const Units& units, std::span<const double> weights,

@@ -34,6 +34,12 @@ Index count_unscored(const StateSpace& space, const SequenceView& sequences);
 std::vector<double> sum_by_cell(const StateSpace& space, const SequenceView& sequences,
                                 const KeyIndex& index, std::span<const double> values, int width);
 
+// Deals the units' copies out to folds like cards, and returns how many of each unit each fold
+// gets. Units are shuffled by their content, so neither their order matters, nor whether equal ones
+// are listed one by one or as copies.
+std::vector<double> deal(const StateSpace& space, const Units& units, std::span<const Index> copies,
+                         int n_folds, std::uint64_t seed, int n_threads);
+
 // Counts each unit's cells, which must all be in `index`, and merges equal units into one weighted
 // row. A unit's covariates follow as real-valued counts of features of their own.
 Counts count(const StateSpace& space, const Units& units, std::span<const double> weights,

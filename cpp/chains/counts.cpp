@@ -205,24 +205,26 @@ Counts Counts::sample(double share, Code n_cells, Random random, int n_threads) 
     slots.push_back(slot);
     weights.push_back(weights_[slot] / chance);
   }
-  std::vector<Code> new_feature(n_features_, kDropped);
-  std::iota(new_feature.begin(), new_feature.begin() + n_cells, 0);
-  return rebuilt(slots, weights, new_feature, n_cells, n_threads);
+  const auto without_covariates = [&](Entry entry) {
+    return entry.column < n_cells ? entry : Entry{kDropped, 0};
+  };
+  return rebuilt(slots, weights, without_covariates, n_cells, n_threads);
 }
 
-Counts Counts::merged(std::span<const Code> new_feature, Code n_features, int n_threads) const {
+Counts Counts::recoded(const Recode& recode, Code n_features, int n_threads) const {
   std::vector<Index> slots(n_units_);
   std::iota(slots.begin(), slots.end(), 0);
-  return rebuilt(slots, std::span(weights_).first(n_units_), new_feature, n_features, n_threads);
+  return rebuilt(slots, std::span(weights_).first(n_units_), recode, n_features, n_threads);
 }
 
 Counts Counts::rebuilt(std::span<const Index> slots, std::span<const double> weights,
-                       std::span<const Code> new_feature, Code n_features, int n_threads) const {
+                       const Recode& recode, Code n_features, int n_threads) const {
   std::vector<RowBuilder> builders(n_threads, RowBuilder(n_features));
   const auto row = [&](Index i, int thread) {
     return builders[thread].build([&](const auto& add) {
       by_unit_.for_each_entry(slots[i], [&](Code feature, double count) {
-        if (new_feature[feature] != kDropped) add(new_feature[feature], count);
+        const Entry entry = recode({feature, count});
+        if (entry.column != kDropped) add(entry.column, entry.count);
       });
     });
   };

@@ -17,6 +17,7 @@ class Data {
   struct Scratch {
     Doubles shared;
     std::vector<Doubles> threads;
+    Table recoded_logs, recoded_statistics, draws;  // for personal chains
   };
 
   virtual ~Data() = default;
@@ -40,7 +41,8 @@ class Data {
 // Data in this process.
 class Counts : public Data {
  public:
-  static constexpr Code kDropped = -1;
+  using Recode = std::function<Entry(Entry)>;
+  static constexpr Code kDropped = -1;  // a feature that an entry may be recoded to
 
   Counts(std::span<const double> weights, const SparseMatrix::Source& source, Code n_features,
          int n_threads);
@@ -54,9 +56,8 @@ class Counts : public Data {
   // cells and drops the covariates.
   [[nodiscard]] Counts sample(double share, Code n_cells, Random random, int n_threads) const;
 
-  // The same units, with feature i counted as new_feature[i], or dropped.
-  [[nodiscard]] Counts merged(std::span<const Code> new_feature, Code n_features,
-                              int n_threads) const;
+  // The same units, with each entry replaced. Entries that land on one feature are added up.
+  [[nodiscard]] Counts recoded(const Recode& recode, Code n_features, int n_threads) const;
 
   // Units are known by their slots in the sparse matrix, of which they fill the first.
   [[nodiscard]] Index n_units() const { return n_units_; }
@@ -76,8 +77,7 @@ class Counts : public Data {
   double expect_at_once(Pass pass, double* sums, int n_clusters, Scratch& scratch,
                         int n_threads) const;
   [[nodiscard]] Counts rebuilt(std::span<const Index> slots, std::span<const double> weights,
-                               std::span<const Code> new_feature, Code n_features,
-                               int n_threads) const;
+                               const Recode& recode, Code n_features, int n_threads) const;
 
   Code n_features_;
   Index n_units_;

@@ -13,8 +13,7 @@ constexpr double kSameScore = 0.01;  // nats a unit; no data could tell such clu
 
 Spare spare_clusters(const ChainProblem& problem, const Table& statistics) {
   const int n = problem.shape().n_clusters;
-  Table logs(problem.shape());
-  problem.maximise_chains(statistics, logs, 1);
+  Table logs = problem.logs_of(statistics, 1);
 
   // Line a holds the log-likelihood of cluster a's members under each chain.
   Table scores({.n_clusters = n, .n_cells = n});

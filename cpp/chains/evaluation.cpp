@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "chains/habits.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::chains {
@@ -28,53 +29,43 @@ void add_rank(const std::vector<double>& forecast, double truth, double weight,
 
 }  // namespace
 
-Evaluation evaluate(const Chains& chains, const SequenceView& sequences,
-                    std::span<const double> weights, const LogPriors& priors, int n_threads) {
+Evaluation evaluate(const Chains& chains, const Units& units, std::span<const double> weights,
+                    const LogPriors& priors, int n_threads) {
   const StateSpace& space = chains.space();
+  const SequenceView& sequences = units.sequences;
   require(sequences.n_states <= space.n_observable(), "the data has too many states");
   require(std::ssize(weights) == sequences.size(), "there must be one weight a sequence");
   const int n_clusters = chains.n_clusters();
-  const Index stride = padded_width(n_clusters);
   const auto pieces =
-      Units(sequences, {})
-          .pieces(std::max<Index>(kLeastEventsPerTask, std::ssize(sequences.codes) / kMostTasks));
+      units.pieces(std::max<Index>(kLeastEventsPerTask, std::ssize(sequences.codes) / kMostTasks));
   std::vector<Evaluation> parts(pieces.size() - 1);
 
   parallel_for(std::ssize(parts), n_threads, [&](Index piece, int /*thread*/) {
     Evaluation sums{0, 0, std::vector<double>(space.n_states)};
-    // Events wait, with the log-scores from before them, until they fill a batch.
-    Doubles running(stride), scores(kBatch * stride), batch(kBatch * stride);
-    std::vector<double> posteriors(kBatch * n_clusters), totals(kBatch), forecast(space.n_states);
-    std::vector<std::pair<Key, double>> waiting;
+    Doubles scores(padded_width(n_clusters));
+    std::vector<double> posterior(n_clusters), forecast(space.n_states);
     auto scratch = chains.make_scratch();
-    const auto settle = [&] {
-      pass_kernels().softmax(scores.data(), std::ssize(waiting), n_clusters, batch.data(),
-                             posteriors.data(), totals.data());
-      for (std::size_t e = 0; e < waiting.size(); ++e) {
-        const auto [cell, weight] = waiting[e];
-        chains.next_state(space.context_of(cell), &posteriors[e * n_clusters], forecast.data(),
-                          scratch.data());
-        const double truth = forecast[space.state_of(cell)];
-        sums.n_events += weight;
-        sums.log_loss -= weight * std::log(truth);
-        add_rank(forecast, truth, weight, sums.ranks);
-      }
-      waiting.clear();
+    Habits habits(chains);
+    const auto score_forecast = [&](Key cell, double weight) {
+      posterior_of(scores.data(), posterior);
+      chains.next_state(space.context_of(cell), posterior.data(), forecast.data(), scratch.data());
+      habits.personalise(space.context_of(cell), forecast.data());
+      const double truth = forecast[space.state_of(cell)];
+      sums.n_events += weight;
+      sums.log_loss -= weight * std::log(truth);
+      add_rank(forecast, truth, weight, sums.ranks);
     };
-    for (Index i = pieces[piece]; i < pieces[piece + 1]; ++i) {
-      if (weights[i] <= 0) continue;
-      std::copy_n(priors[i], n_clusters, running.begin());
-      const auto codes = sequences[i];
-      space.walk(codes.data(), codes.data() + codes.size(), true, [&](Key cell) {
-        if (space.context_of(cell) != kStart) {
-          std::ranges::copy(running, &scores[waiting.size() * stride]);
-          waiting.emplace_back(cell, weights[i]);
-          if (std::ssize(waiting) == kBatch) settle();
-        }
-        chains.add_logs(cell, running.data());
-      });
+    for (Index unit = pieces[piece]; unit < pieces[piece + 1]; ++unit) {
+      habits.clear();
+      for (Index i = units.first_sequence(unit); i < units.first_sequence(unit + 1); ++i) {
+        if (weights[i] <= 0) continue;
+        std::copy_n(priors[i], n_clusters, scores.begin());
+        space.walk(sequences[i], true, [&](Key cell) {
+          if (space.context_of(cell) != kStart) score_forecast(cell, weights[i]);
+          habits.observe(cell, scores.data());
+        });
+      }
     }
-    settle();
     parts[piece] = std::move(sums);
   });
 

@@ -12,8 +12,9 @@ struct Evaluation {
   std::vector<double> ranks;  // how often the true state came first, second, ...; ties are shared
 };
 
-// Forecasts every transition. A sequence's first state only informs the posterior.
-Evaluation evaluate(const Chains& chains, const SequenceView& sequences,
-                    std::span<const double> weights, const LogPriors& priors, int n_threads);
+// Forecasts every transition. A sequence's first state only informs the posterior. Weights and
+// priors are by sequence; a personal chain learns from the earlier sequences of the unit.
+Evaluation evaluate(const Chains& chains, const Units& units, std::span<const double> weights,
+                    const LogPriors& priors, int n_threads);
 
 }  // namespace trailmix::chains

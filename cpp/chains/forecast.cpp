@@ -1,9 +1,11 @@
 #include "chains/forecast.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <unordered_map>
 
 #include "chains/flow.hpp"
+#include "chains/habits.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::chains {
@@ -11,6 +13,7 @@ namespace {
 
 constexpr Index kOutputPerTask = 1 << 16;  // doubles
 constexpr Index kPrefixesPerTask = 4096;
+constexpr Index kPersonalPrefixesPerTask = 64;  // each replays its history
 constexpr Index kOriginsPerTask = 24;  // three of the widest vectors, which fill the registers
 constexpr Index kDoublesPerBatch = 1 << 22;  // 32 MB of distributions at a time
 
@@ -77,6 +80,39 @@ void run_on(const Flow& flow, std::span<const Origin> origins, Index steps, doub
   flow.sum_by_state(mass, out, spacing);
 }
 
+std::vector<std::unique_ptr<Flow>> flows_of(const Chains& chains, int n_threads) {
+  std::vector<std::unique_ptr<Flow>> flows(chains.n_clusters());
+  parallel_for(chains.n_clusters(), n_threads, [&](Index k, int /*thread*/) {
+    flows[k] = std::make_unique<Flow>(chains, static_cast<int>(k));
+  });
+  return flows;
+}
+
+// As run_on, for one unit's chain around one cluster's. In each row, a part of the mass follows the
+// unit's own earlier moves, and the rest the cluster's chain.
+void run_own_chain(const Cells& cells, const Flow& flow, const Habits& habits, const Origin& origin,
+                   Index steps, double* out, Progress& progress) {
+  const StateSpace& space = cells.space();
+  Table mass = flow.no_mass(1);
+  Table spare = mass;
+  mass[origin.row][0] = 1;
+  std::vector<Entry> copied;
+  for (Index step = -origin.n_gaps; step < steps && !progress.should_stop(); ++step) {
+    copied.clear();
+    for (const Code row : habits.used_rows()) {
+      habits.for_each_copy(row, [&](Code state, double chance) {
+        const Key next = space.context_after(space.cell(cells.context(row), state));
+        copied.push_back({cells.longest_row(next), mass[row][0] * chance});
+      });
+      mass[row][0] *= habits.chance_of_draw(row);
+    }
+    flow.step(mass, spare);
+    for (const auto [row, amount] : copied) mass[row][0] += amount;
+    if (step < 0) flow.drop_ended(mass);  // a gap is an event, so the sequence had not ended
+  }
+  flow.sum_by_state(mass, out, 0);
+}
+
 }  // namespace
 
 void next_states(const Chains& chains, std::span<const Key> contexts, const double* weights,
@@ -122,10 +158,7 @@ void forecast(const Chains& chains, const SequenceView& prefixes, const double* 
   }
   const Index n_origins = std::ssize(index.origins);
   if (n_origins == 0) return;
-  std::vector<std::unique_ptr<Flow>> flows(n_clusters);
-  parallel_for(n_clusters, n_threads, [&](Index k, int /*thread*/) {
-    flows[k] = std::make_unique<Flow>(chains, static_cast<int>(k));
-  });
+  const auto flows = flows_of(chains, n_threads);
 
   const Index per_origin = n_clusters * n_states;
   const Index batch_size = std::min(n_origins, kDoublesPerBatch / per_origin + 1);
@@ -149,6 +182,56 @@ void forecast(const Chains& chains, const SequenceView& prefixes, const double* 
       }
     });
   }
+}
+
+void forecast_personal(const Chains& chains, const SequenceView& prefixes, const History& history,
+                       const LogPriors& priors, Index steps, double* out, int n_threads,
+                       Progress& progress) {
+  const StateSpace& space = chains.space();
+  const Cells& cells = chains.cells();
+  const Units& earlier = history.earlier;
+  require(chains.is_personal(), "the chains are not personal");
+  require(std::max(prefixes.n_states, earlier.sequences.n_states) <= space.n_observable(),
+          "the data has too many states");
+  require(std::ssize(history.unit_of) == prefixes.size(), "each prefix needs its history");
+  require_range(history.unit_of, -1, earlier.size(), "there is no such history");
+  const int n_clusters = chains.n_clusters();
+  const Index n_states = space.n_states;
+
+  std::vector<std::unique_ptr<Flow>> flows;
+  std::once_flag flows_made;  // few forecasts need them
+  parallel_ranges(prefixes.size(), kPersonalPrefixesPerTask, n_threads, [&](Index i, Index end) {
+    Habits habits(chains);
+    Doubles scores(padded_width(n_clusters));
+    std::vector<double> posterior(n_clusters), by_cluster;
+    auto scratch = chains.make_scratch();
+    const auto observe = [&](Key cell) { habits.observe(cell, scores.data()); };
+    for (; i < end && !progress.should_stop(); ++i) {
+      habits.clear();
+      std::copy_n(priors[i], n_clusters, scores.begin());
+      if (const Code unit = history.unit_of[i]; unit >= 0) {
+        for (Index j = earlier.first_sequence(unit); j < earlier.first_sequence(unit + 1); ++j) {
+          space.walk(earlier.sequences[j], true, observe);
+        }
+      }
+      space.walk(prefixes[i], false, observe);
+      posterior_of(scores.data(), posterior);
+
+      double* chances = out + i * n_states;
+      const Origin origin = origin_of(cells, prefixes[i]);
+      if (steps == 1 && origin.n_gaps == 0) {
+        chains.next_state(cells.context(origin.row), posterior.data(), chances, scratch.data());
+        habits.personalise(cells.context(origin.row), chances);
+        continue;
+      }
+      std::call_once(flows_made, [&] { flows = flows_of(chains, 1); });
+      by_cluster.resize(n_clusters * n_states);
+      for (int k = 0; k < n_clusters; ++k) {
+        run_own_chain(cells, *flows[k], habits, origin, steps, &by_cluster[k * n_states], progress);
+      }
+      forward_kernels().mix(by_cluster.data(), posterior.data(), n_clusters, n_states, chances);
+    }
+  });
 }
 
 }  // namespace trailmix::chains

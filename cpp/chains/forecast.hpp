@@ -15,4 +15,17 @@ void next_states(const Chains& chains, std::span<const Key> contexts, const doub
 void forecast(const Chains& chains, const SequenceView& prefixes, const double* weights,
               Index steps, double* out, int n_threads, Progress& progress);
 
+// What a unit did before its prefix: `earlier` has the units, and `unit_of` gives each prefix's, or
+// -1 for none.
+struct History {
+  Units earlier;
+  std::span<const Code> unit_of;
+};
+
+// The same for personal chains, from priors. Beyond one step, each unit's chain is held at its
+// posterior mean.
+void forecast_personal(const Chains& chains, const SequenceView& prefixes, const History& history,
+                       const LogPriors& priors, Index steps, double* out, int n_threads,
+                       Progress& progress);
+
 }  // namespace trailmix::chains

@@ -66,13 +66,39 @@ struct RowRange {
   Index end;
 };
 
+inline constexpr int kGrid = 24;  // strengths that are tried for a row; whole vectors of any width
+
 struct MaximiseKernels {
   // The M-step: expected counts to log-probabilities. Returns the sum of pseudo-counts times them.
   double (*logs)(RowRange rows, const double* counts, double* table, int n_clusters);
   // The same, to probabilities. Returns zero.
   double (*probabilities)(RowRange rows, const double* counts, double* table, int n_clusters);
+  // Adds to `curve` the log-likelihood of `held_out` under the M-step of `counts`, with the rows'
+  // strengths times each of the kGrid `multipliers`.
+  void (*curve)(RowRange rows, const double* counts, const double* held_out, int n_clusters,
+                const double* multipliers, double* curve);
 };
 TRAILMIX_KERNELS(MaximiseKernels, maximise_kernels)
+
+// Some unit passes through this cell `count` times, which is more than once.
+struct Repeat {
+  Code cell;
+  Code row;
+  double count;
+};
+
+// In a personal chain, A is a row's strength times a cell's probability; see personal.hpp.
+struct PersonalKernels {
+  // For repeat i, line i of `logs` gets log (A + 1) (A + 2) ... (A + count - 1), and line i of
+  // `draws` gets 1 + A / (A + 1) + ... + A / (A + count - 1). `table` holds log-probabilities.
+  void (*repeats)(const Repeat* repeats, Index n, const double* table, const double* strengths,
+                  int n_clusters, double* logs, double* draws);
+  // Adds log((A + cell_count) / (strength + row_count)) to a line, from a line of
+  // log-probabilities.
+  void (*add_event)(const double* logs, double strength, double cell_count, double row_count,
+                    int n_clusters, double* line);
+};
+TRAILMIX_KERNELS(PersonalKernels, personal_kernels)
 
 // A fitted model's cells. A row's kOther cell holds its back-off weight.
 struct CellTable {

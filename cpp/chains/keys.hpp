@@ -74,6 +74,10 @@ struct StateSpace {
     }
     if (whole && has_end && context >= kFirstState) visit(cell(context, end_state()));
   }
+  template <class Visit>
+  void walk(std::span<const Code> codes, bool whole, const Visit& visit) const {
+    walk(codes.data(), codes.data() + codes.size(), whole, visit);
+  }
 };
 static_assert(kGap + kFirstState == kAfterGap);
 

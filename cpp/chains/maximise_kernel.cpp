@@ -1,4 +1,4 @@
-// The M-step of the chains.
+// The M-step of the chains, and how well it predicts held-out counts.
 #include "chains/kernels.hpp"
 #include "simd/math.hpp"
 #include "simd/strips.hpp"
@@ -53,8 +53,39 @@ template <bool InLogs>
   return total;
 }
 
+// curve(m) = sum over cells of h log(n + m a t), less the row's h times log(row's n + m a).
+[[gnu::flatten]] void add_curve(RowRange rows, const double* counts, const double* held_out,
+                                int n_clusters, const double* multipliers, double* curve) {
+  using V = Vec<double>;
+  constexpr double kNegligible = 1e-6;  // an expected count; most are, where posteriors are sharp
+  const Index stride = padded_width(n_clusters);
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const auto add = [&](double weight, double count, double pseudo_count) {
+      for (int g = 0; g < kGrid; g += kLanes<double>) {
+        const V total = count + pseudo_count * load<V>(multipliers + g);
+        store(curve + g, load<V>(curve + g) + weight * log(total));
+      }
+    };
+    const double strength = rows.strengths[row];
+    if (strength <= 0) continue;  // the row has no counts, so it is its target at any strength
+    for (int k = 0; k < n_clusters; ++k) {
+      double row_count = 0;
+      double row_held_out = 0;
+      for (Index c = rows.offsets[row]; c < rows.offsets[row + 1]; ++c) {
+        const double count = counts[c * stride + k];
+        const double held = held_out[c * stride + k];
+        row_count += count;
+        if (held < kNegligible) continue;
+        row_held_out += held;
+        add(held, count, strength * rows.targets[c]);
+      }
+      if (row_held_out > 0) add(-row_held_out, row_count, strength);
+    }
+  }
+}
+
 }  // namespace
 
-const MaximiseKernels maximise_kernels{maximise<true>, maximise<false>};
+const MaximiseKernels maximise_kernels{maximise<true>, maximise<false>, add_curve};
 
 }  // namespace trailmix::chains::TRAILMIX_ISA

@@ -197,16 +197,14 @@ ChainMoves::ChainMoves(const ChainProblem& problem, const em::Fit& best,
       starts_(problem, options.n_threads),
       n_sweeps_(std::min(kMostSweeps,
                          static_cast<Index>(options.budget / (kFewestRuns * kPassesPerSweep)))) {
-  if (n_sweeps_ < kFewestSweeps || problem.data().is_remote() || progress.should_stop()) return;
+  if (n_sweeps_ < kFewestSweeps || problem.data().has_stand_in() || progress.should_stop()) return;
   if (assign(*problem.data().local, logs_of(best), options.n_threads).certainty > kHardPosterior) {
     annealer_.emplace(problem, options.large_passes, options.n_threads);
   }
 }
 
 Table ChainMoves::logs_of(const em::Fit& fit) const {
-  Table logs(problem_.shape());
-  problem_.maximise_chains(fit.statistics, logs, options_.n_threads);
-  return logs;
+  return problem_.logs_of(fit.statistics, options_.n_threads);
 }
 
 em::Proposal ChainMoves::propose(const em::Fit& from, Random& random) const {

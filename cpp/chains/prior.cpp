@@ -1,6 +1,7 @@
 #include "chains/prior.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/parallel.hpp"
 
@@ -8,7 +9,8 @@ namespace trailmix::chains {
 namespace {
 
 // As Good and Turing saw, a row's rare next states tell how much of it is noise or still unseen.
-// These were chosen by held-out likelihood; see docs/benchmarks/mixture.md.
+// So the usual strengths grow with them. They need only be of the right size: strengths.hpp learns
+// a multiplier for each.
 constexpr double kRareCount = 3;  // a next state is rare below this
 // The pooled chain's pseudo-counts from the shorter context: for each next state, and more if rare.
 constexpr double kBackOffPerState = 4;
@@ -17,27 +19,6 @@ constexpr double kBackOffPerRareState = 32;
 // A back-off weight times the rounding error of a sum of probabilities must still be nothing.
 constexpr double kLargestBackOff = 1e9;
 constexpr double kLeastUnlistedMass = 1e-17;
-
-// Cells that no chain may use: the forbidden ones, an empty sequence, and a way out of the end.
-std::vector<Key> impossible_cells(const StateSpace& space, std::span<const Key> forbidden) {
-  std::vector<Key> keys(forbidden.begin(), forbidden.end());
-  if (space.has_end) {
-    keys.push_back(space.cell(kStart, space.end_state()));
-    keys.push_back(space.other_cell(space.context_for(space.end_state())));
-  }
-  return keys;
-}
-
-Cells all_cells(const Cells& observed, std::span<const Key> forbidden) {
-  const StateSpace& space = observed.space();
-  for (const Key key : forbidden) require(key > 0, "a key names no cell");
-  std::vector<Key> keys = impossible_cells(space, forbidden);
-  if (space.has_end) {  // the end is for ever
-    keys.push_back(space.cell(space.context_for(space.end_state()), space.end_state()));
-  }
-  keys.insert(keys.end(), observed.keys().begin(), observed.keys().end());
-  return Cells::with_back_off(space, std::move(keys));
-}
 
 // Katz's back-off: turns the probability of a row's unlisted states into the weight by which the
 // shorter context shares it out. Where that context has nothing for them, the listed keep it all.
@@ -76,61 +57,85 @@ double RowPrior::maximise(const Table& counts, Table& logs, int n_threads) const
   return em::sum(log_priors);
 }
 
-Prior::Prior(const Cells& observed, const Data& data, std::span<const Key> forbidden,
-             double smoothing)
-    : cells_(all_cells(observed, forbidden)),
-      rows_{cells_.row_offsets(), std::vector<double>(cells_.n_rows()),
-            std::vector<double>(cells_.size())} {
-  require(data.n_features() >= observed.size(), "the data belongs to other cells");
-  const Table counts = counts_in_every_context(observed, data.totals());
-  std::vector<bool> impossible(cells_.size());
-  for (const Key key : impossible_cells(cells_.space(), forbidden)) {
-    impossible[cells_.find(key)] = true;
-  }
+RowPrior RowPrior::times(std::span<const double> multipliers) const {
+  require(multipliers.size() == strengths.size(), "there must be one multiplier a row");
+  RowPrior product = *this;
+  for (std::size_t row = 0; row < strengths.size(); ++row)
+    product.strengths[row] *= multipliers[row];
+  return product;
+}
 
-  std::vector<double>& targets = rows_.targets;
-  for (Code row = 0; row < cells_.n_rows(); ++row) {  // shorter contexts come first
-    const Code begin = cells_.begin(row);
-    const Code end = cells_.end(row);
+Prior::Prior(std::shared_ptr<const Contexts> contexts, const Table& totals,
+             std::span<const double> back_off, std::span<const double> smoothing)
+    : contexts_(std::move(contexts)) {
+  const Cells& cells = contexts_->cells();
+  require(std::ssize(back_off) == cells.n_rows(), "there must be one multiplier a row");
+  const Table counts = contexts_->in_every_context(totals);
+  usual_ = {cells.row_offsets(), std::vector<double>(cells.n_rows()),
+            std::vector<double>(cells.size())};
+  usual_back_off_ = usual_;
+  std::vector<double>& pooled = usual_.targets;
+  std::vector<double>& shorter = usual_back_off_.targets;
+
+  for (Code row = 0; row < cells.n_rows(); ++row) {  // shorter contexts come first
+    const Code begin = cells.begin(row);
+    const Code end = cells.end(row);
 
     // What the shorter context predicts; below the empty context, all states are alike.
-    targets[begin] = cells_.unlisted_mass(row, [&](Code cell) { return targets[cell]; });
+    double listed = 0;
     for (Code cell = begin + 1; cell < end; ++cell) {
-      targets[cell] = row == 0 ? 1 : targets[cells_.parent(cell)];
+      shorter[cell] = row == 0 ? 1 : pooled[contexts_->parent(cell)];
+      listed += shorter[cell];
     }
+    shorter[begin] = cells.lists_every_state(row) ? 0 : std::max(1 - listed, 0.0);
+
     double possible = 0;
     double total = 0;
     double n_seen = 0;
     double n_rare = 0;
     for (Code cell = begin; cell < end; ++cell) {
-      if (impossible[cell]) targets[cell] = 0;
+      if (contexts_->is_impossible(cell)) shorter[cell] = 0;
       const double count = counts[cell][0];
-      possible += targets[cell];
+      possible += shorter[cell];
       total += count;
       n_seen += count > 0 ? 1 : 0;
       n_rare += count > 0 && count < kRareCount ? 1 : 0;
     }
+    usual_.strengths[row] = n_seen + n_rare;  // each next state counts once, and a rare one twice
+    usual_back_off_.strengths[row] =
+        kBackOffPerState * std::max(n_seen, 1.0) + kBackOffPerRareState * n_rare;
 
-    // target = (N + b * shorter context's probability) / (row's N + b)
-    const double b = kBackOffPerState * std::max(n_seen, 1.0) + kBackOffPerRareState * n_rare;
+    // pooled = (N + b * shorter context's probability) / (row's N + b)
+    const double b = back_off[row] * usual_back_off_.strengths[row];
     for (Code cell = begin; cell < end; ++cell) {
-      targets[cell] = (counts[cell][0] + b * (targets[cell] / possible)) / (total + b);
+      shorter[cell] /= possible;
+      pooled[cell] = (counts[cell][0] + b * shorter[cell]) / (total + b);
     }
-    rows_.strengths[row] = smoothing * (n_seen + n_rare);
   }
+  rows_ = usual_.times(smoothing);
   rows_.strengths[0] = std::max(rows_.strengths[0], 1.0);  // no state's frequency is ever zero
 }
 
+Table Prior::pooled_logs() const {
+  const std::vector<Code>& observed = contexts_->observed_cells();
+  Table logs({.n_clusters = 1, .n_cells = static_cast<Code>(observed.size())});
+  for (Index cell = 0; cell < std::ssize(observed); ++cell) {
+    const double chance = rows_.targets[observed[cell]];
+    logs[cell][0] = chance > 0 ? std::log(chance) : kLogZero;
+  }
+  return logs;
+}
+
 RowPrior Prior::restricted_to(const Cells& cells) const {
+  const Cells& all = contexts_->cells();
   const auto position = [&](Code cell) {
-    const Code found =
-        cells_.find(cells_.space().newest(cells.keys()[cell], cells_.space().order + 1));
+    const Code found = all.find(all.space().newest(cells.keys()[cell], all.space().order + 1));
     require(found >= 0, "the prior belongs to other cells");
     return found;
   };
   RowPrior prior{cells.row_offsets(), {}, {}};
   for (Code row = 0; row < cells.n_rows(); ++row) {
-    prior.strengths.push_back(rows_.strengths[cells_.row_of(position(cells.begin(row)))]);
+    prior.strengths.push_back(rows_.strengths[all.row_of(position(cells.begin(row)))]);
   }
   for (Code cell = 0; cell < cells.size(); ++cell) {
     prior.targets.push_back(rows_.targets[position(cell)]);
@@ -138,32 +143,19 @@ RowPrior Prior::restricted_to(const Cells& cells) const {
   return prior;
 }
 
-// An event counts in its own context, and in each shorter one.
-Table Prior::counts_in_every_context(const Cells& observed, const Table& counts) const {
+ChainValues Prior::chains(const Table& counts) const {
+  const Cells& cells = contexts_->cells();
   const int n_clusters = counts.shape().n_clusters;
-  Table all({.n_clusters = n_clusters, .n_cells = cells_.size()});
-  for (Code cell = 0; cell < observed.size(); ++cell) {
-    std::copy_n(counts[cell], n_clusters, all[cells_.find(observed.keys()[cell])]);
-  }
-  for (Code cell = cells_.size() - 1; cell >= cells_.end(0); --cell) {
-    double* parent = all[cells_.parent(cell)];
-    for (int k = 0; k < n_clusters; ++k) parent[k] += all[cell][k];
-  }
-  return all;
-}
-
-ChainValues Prior::chains(const Cells& observed, const Table& counts) const {
-  const int n_clusters = counts.shape().n_clusters;
-  Table chances = counts_in_every_context(observed, counts);
+  Table chances = contexts_->in_every_context(counts);
   const RowRange rows{rows_.row_offsets.data(), rows_.strengths.data(), rows_.targets.data(), 0,
-                      cells_.n_rows()};
+                      cells.n_rows()};
   maximise_kernels().probabilities(rows, chances[0], chances[0], n_clusters);
-  for (Code row = 0; row < cells_.n_rows(); ++row) {
-    for (int k = 0; k < n_clusters; ++k) set_back_off(cells_, row, k, chances);
+  for (Code row = 0; row < cells.n_rows(); ++row) {
+    for (int k = 0; k < n_clusters; ++k) set_back_off(cells, row, k, chances);
   }
 
-  ChainValues result{cells_.keys(), std::vector<double>(Index{cells_.size()} * n_clusters)};
-  for (Index cell = 0; cell < cells_.size(); ++cell) {
+  ChainValues result{cells.keys(), std::vector<double>(Index{cells.size()} * n_clusters)};
+  for (Index cell = 0; cell < cells.size(); ++cell) {
     std::copy_n(chances[cell], n_clusters, &result.values[cell * n_clusters]);
   }
   return result;

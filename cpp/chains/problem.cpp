@@ -85,6 +85,11 @@ double Dataset::n_events() const {
   return n;
 }
 
+bool Dataset::is_thin_for_its_order() const {
+  const auto n_parameters = static_cast<double>(cells->n_parameters());
+  return cells->space().order > 1 && n_events() < kEnoughEventsPerParameter * n_parameters;
+}
+
 ChainProblem::ChainProblem(Dataset data, std::shared_ptr<const Prior> prior, int n_clusters,
                            double slope_precision)
     : data_(std::move(data)),
@@ -109,6 +114,12 @@ double ChainProblem::maximise_chains(const Table& statistics, Table& logs, int n
     logs.clusters()[k] = sizes[k] > 0 ? std::log(sizes[k] / total) : kLogZero;
   }
   return rows_.maximise(statistics, logs, n_threads);
+}
+
+Table ChainProblem::logs_of(const Table& statistics, int n_threads) const {
+  Table logs(shape_);
+  maximise_chains(statistics, logs, n_threads);
+  return logs;
 }
 
 Table ChainProblem::expect(const Table& logs, int n_threads) const {
@@ -189,17 +200,15 @@ std::optional<em::StandIn> ChainProblem::warm_up_sample(Random random, int n_thr
 }
 
 std::optional<em::StandIn> ChainProblem::search_instead(int n_threads) const {
-  if (data_.is_remote() && !data_.local_is_sample) {  // the same data, without the network
+  if (data_.has_stand_in() && !data_.local_is_sample) {
     const auto carry_back = [](em::Fit found) {
       found.trace.clear();
       return found;
     };
     return em::StandIn{on(data_.local), carry_back, true};
   }
-  const auto n_parameters = static_cast<double>(std::max(data_.cells->n_parameters(), Index{1}));
-  const bool is_thin = data_.n_events() < kEnoughEventsPerParameter * n_parameters;
   // Unsmoothed, the highest likelihood is what was asked for, noise and all.
-  if (is_thin && data_.cells->space().order > 1 && shape_.n_clusters > 1 && prior_weight() > 0) {
+  if (data_.is_thin_for_its_order() && shape_.n_clusters > 1 && prior_weight() > 0) {
     return one_order_lower(n_threads);
   }
   return std::nullopt;
@@ -218,16 +227,16 @@ em::StandIn ChainProblem::one_order_lower(int n_threads) const {
   lower_feature.reserve(shortened.size() + n_covariates);
   for (const Key key : shortened) lower_feature.push_back(cells->find(key));
   for (Code j = 0; j < n_covariates; ++j) lower_feature.push_back(cells->size() + j);
+  const auto shorten = [&](Entry entry) { return Entry{lower_feature[entry.column], entry.count}; };
   const auto counts = std::make_shared<Counts>(
-      data_.local->merged(lower_feature, cells->size() + n_covariates, n_threads));
+      data_.local->recoded(shorten, cells->size() + n_covariates, n_threads));
   const Dataset data{cells, counts, counts, false, n_covariates > 0 ? data_.covariates : nullptr};
   auto lower = std::make_unique<ChainProblem>(data, prior_, shape_.n_clusters, slope_precision_);
 
   // Each cell takes the probability of its shorter self, and an E-step turns that into counts.
   const auto carry_back = [this, &problem = *lower, lower_feature,
                            n_threads](const em::Fit& found) {
-    Table lower_logs(problem.shape());
-    problem.maximise_chains(found.statistics, lower_logs, n_threads);
+    const Table lower_logs = problem.logs_of(found.statistics, n_threads);
     Table logs(shape_);
     for (Code cell = 0; cell < shape_.n_cells; ++cell) {
       std::copy_n(lower_logs[lower_feature[cell]], shape_.n_clusters, logs[cell]);

@@ -6,8 +6,9 @@
 
 namespace trailmix::chains {
 
-// Counted data. For a log on a Dask cluster, `whole` lies with the workers and `local` is a sample
-// of it, unless the log is small. Otherwise the two are one.
+// Counted data. `whole` is what is fitted, and `local` is plain counts in this process, on which
+// the search can make its moves. They are usually one. But for a log on a Dask cluster `local` is a
+// copy or a sample, and for personal chains it holds each unit's expected draws.
 struct Dataset {
   std::shared_ptr<const Cells> cells;
   std::shared_ptr<const Data> whole;
@@ -15,8 +16,11 @@ struct Dataset {
   bool local_is_sample = false;              // then it has no covariates
   std::shared_ptr<const Counts> covariates;  // of each unit of the whole, alone; or null
 
-  [[nodiscard]] bool is_remote() const { return whole != local; }
+  [[nodiscard]] bool has_stand_in() const { return whole != local; }
   [[nodiscard]] double n_events() const;
+  // Whether there are so few events for a chain of this order that clusters are sought at a lower
+  // one.
+  [[nodiscard]] bool is_thin_for_its_order() const;
 };
 
 class ChainProblem : public em::Problem {
@@ -33,6 +37,9 @@ class ChainProblem : public em::Problem {
   // The M-step without covariates: the logs of the cells and of the clusters' shares. Returns the
   // log prior up to a constant.
   double maximise_chains(const Table& statistics, Table& logs, int n_threads) const;
+
+  // The same, into a new table.
+  [[nodiscard]] Table logs_of(const Table& statistics, int n_threads) const;
 
   // The statistics that these log-parameters lead to.
   [[nodiscard]] Table expect(const Table& logs, int n_threads) const;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "chains/habits.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::chains {
@@ -19,13 +20,17 @@ Sample sample(const Chains& chains, std::span<const Code> clusters, std::span<co
     std::vector<Code> codes;
     std::vector<double> scratch;
     Random random(seed, begin);
+    Habits habits(chains);
     for (Index i = begin; i < end; ++i) {
       Key context = kStart;
+      habits.clear();
       for (Index& length = drawn.offsets[i + 1]; length < lengths[i]; ++length) {
-        const Code state = chains.draw(context, clusters[i], random, scratch);
+        const Code state = habits.draw(context, clusters[i], random, scratch);
         if (state == space.n_observable()) break;
         codes.push_back(state);
-        context = space.context_after(space.cell(context, state));
+        const Key cell = space.cell(context, state);
+        habits.add(cell);
+        context = space.context_after(cell);
       }
     }
     parts[begin / kPiece] = std::move(codes);

@@ -9,7 +9,6 @@
 #include "em/search.hpp"
 
 #include <algorithm>
-#include <iterator>
 
 #include "em/budget.hpp"
 #include "em/trials.hpp"
@@ -154,10 +153,11 @@ class Exploration {
 // The prior charges each cluster for differing from the data as a whole. At the strength that
 // predicts best, it would rank a merger of distinct clusters on sparse data above the truth, so
 // fits compete under a lighter one. But under that, random starts stick on noise; a brief search
-// under the full prior gives a better start.
+// under the full prior gives a better start, unless one was given.
 Outcome explore(const Problem& problem, std::vector<Fit> starts, Settings settings,
                 Progress& progress) {
-  if (problem.shape().n_clusters > 1 && problem.prior_weight() > kHeavyPrior) {
+  const bool has_whole_start = !std::ranges::all_of(starts, has_empty_cluster);
+  if (!has_whole_start && problem.shape().n_clusters > 1 && problem.prior_weight() > kHeavyPrior) {
     Settings brief = settings;
     brief.effort = (settings.effort + kBriefEffortDivisor - 1) / kBriefEffortDivisor;
     Exploration first(problem, brief, kBriefStream, progress);
@@ -177,7 +177,7 @@ Outcome explore(const Problem& problem, std::vector<Fit> starts, Settings settin
 Outcome climb_each(const Problem& problem, std::vector<Fit> starts, const Settings& settings,
                    Progress& progress) {
   const Index n = starts.empty() ? settings.effort : std::ssize(starts);
-  const Stopping stopping{settings.max_steps, settings.tolerance, settings.search};
+  const Stopping stopping{settings.max_steps, settings.tolerance, settings.accelerate};
   Trials trials(problem,
                 {.pool_size = 1,
                  .single_start = n == 1,
@@ -198,31 +198,22 @@ Outcome search(const Problem& problem, std::vector<Fit> starts, const Settings& 
   progress.deadline = kExploringTime * deadline;
 
   if (std::optional<StandIn> substitute = problem.search_instead(settings.n_threads)) {
-    Outcome found = search(*substitute->problem, {}, settings, progress);
+    std::vector<Fit> its_starts;
+    if (substitute->has_same_optima) its_starts = starts;
+    Outcome found = search(*substitute->problem, std::move(its_starts), settings, progress);
     progress.deadline = deadline;
-    std::erase_if(starts, has_empty_cluster);  // only a search of this problem could fill it
+    std::erase_if(starts, has_empty_cluster);  // only a search could fill it
     starts.insert(starts.begin(), substitute->carry_back(std::move(found.best)));
     substitute.reset();
     Outcome climbed = climb_each(problem, std::move(starts), settings, progress);
     return {std::move(climbed.best), std::move(found.trials), found.n_best, climbed.n_passes};
   }
 
-  // The light prior of the exploration may pass over a given start that the full prior prefers.
-  std::vector<Fit> finalists;
-  if (problem.prior_weight() > 0) {
-    std::ranges::remove_copy_if(starts, std::back_inserter(finalists), has_empty_cluster);
-  }
   Outcome outcome = explore(problem, std::move(starts), settings, progress);
   progress.deadline = deadline;
   const Stopping to_convergence{settings.max_steps, settings.tolerance, /*accelerate=*/true};
   Climber climber(problem, progress, settings.n_threads);
   outcome.n_passes += climber.climb(outcome.best, to_convergence);
-  for (Fit& given : finalists) {
-    Stopping unless_behind = to_convergence;
-    unless_behind.rival = outcome.best.objective;
-    outcome.n_passes += climber.climb(given, unless_behind);
-    if (given.objective > outcome.best.objective) outcome.best = std::move(given);
-  }
   return outcome;
 }
 

@@ -6,8 +6,9 @@
 namespace trailmix::em {
 
 struct Settings {
-  bool search;   // otherwise plain EM from each start
-  Index effort;  // the number of random starts; a search scales all its work to match
+  bool search;      // otherwise one climb from each start
+  bool accelerate;  // those climbs; a search always does
+  Index effort;     // the number of random starts; a search scales all its work to match
   Index max_steps;
   double tolerance;
   std::uint64_t seed;
@@ -21,8 +22,7 @@ struct Outcome {
   Index n_passes = 0;          // over the whole data
 };
 
-// Given `starts`, plain EM makes no random ones. The search makes them as well, and ends no lower
-// than a climb from those given.
+// Given `starts`, climbs alone make no random ones; the search makes them as well.
 Outcome fit(const Problem& problem, std::vector<Fit> starts, const Settings& settings,
             Progress& progress);
 

@@ -19,6 +19,8 @@ struct Shape {
   Code n_cells = 0;
   Code n_covariates = 0;
 
+  bool operator==(const Shape&) const = default;
+
   [[nodiscard]] Code n_features() const { return n_cells + n_covariates; }
   // From one line to the next. Lines are padded with zeros to whole vectors.
   [[nodiscard]] Index stride() const { return padded_width(n_clusters); }

@@ -31,6 +31,14 @@ template <class Work>
   }
 }
 
+// Calls work(a vector of the right type, its first lane) until n lanes are covered.
+template <class Work>
+[[gnu::always_inline]] inline void for_each_vector(int n, const Work& work) {
+  for_each_strip(n, [&]<class Strip>(Strip, int lane) {
+    for (int s = 0; s < Strip::count; ++s) work(typename Strip::V{}, lane + s * Strip::width);
+  });
+}
+
 // Calls work(0) .. work(N - 1), unrolled, so that arrays indexed by the argument stay in registers.
 template <int N, class Work>
 [[gnu::always_inline]] inline void unrolled(const Work& work) {

@@ -73,7 +73,7 @@ def test_history_informs_a_forecast(run):
 
 def test_a_range_of_k_is_compared(run):
     out, _ = run(f"cluster {WEEKS} -k 1-6 --n-init 4")
-    assert "Best by BIC: 4 clusters." in out
+    assert "Best by cross-validation on held-out users: 4 clusters." in out
     assert sorted(file.name for file in Path().iterdir()) == ["days.csv", "log.csv"]
 
 

@@ -28,6 +28,11 @@ GOOD = {
     "intercepts": np.zeros(2),
     "forbidden": np.zeros(0, np.int64),
     "start": np.ones((len(KEYS), 2)),
+    "multipliers": np.ones(5),
+    "habits": np.ones(5),
+    "row_habits": np.ones(4),
+    "copies": np.array([1, 5, 0]),
+    "unit_of": np.arange(12, dtype=np.int32) % 4 - 1,
     "sizes": np.ones(2),
     "totals": np.ones((len(KEYS), 1)),
     "symbols": np.array([[-2, 0], [1, 2]], np.int32),
@@ -55,12 +60,27 @@ def fit(a, space, units):
     counts.expect(logs, 2)
     totals = a["totals"], np.zeros((0, 1)), np.ones(1)
     remote = _core.RemoteData(lambda logs: counts.expect(logs, 1), totals, 10**9)
-    effort = {"effort": 1, "max_steps": 20, "tolerance": 1e-6, "time_limit": 1, "n_threads": 2}
-    for whole, is_sample in [(remote, True), (counts, False)]:
+    effort = {
+        "accelerate": True,
+        "effort": 1,
+        "max_steps": 20,
+        "tolerance": 1e-6,
+        "time_limit": 1,
+        "n_threads": 2,
+    }
+    contexts = _core.Contexts(cells, a["forbidden"])
+    prior = _core.Prior(contexts, totals, a["multipliers"], a["multipliers"])
+    contexts.learn_back_off([(totals, counts.totals)], True, 2)
+    repeats = _core.Repeats(cells, counts, 2)
+    contexts.learn_habits(logs, repeats, a["row_habits"], True, 2)
+    repeats.draws(prior.pooled_logs(), a["row_habits"], 2)
+    personal = _core.PersonalCounts(repeats, a["row_habits"])
+    for whole, is_sample in [(remote, True), (personal, False), (counts, False)]:
         data = _core.Dataset(cells, whole, counts, is_sample, None)
-        problem = _core.ChainProblem(data, _core.Prior(data, a["forbidden"], 1), 2, 0)
+        problem = _core.ChainProblem(data, prior, 2, 0)
         outcome = problem.fit([start], search=True, seed=0, report=report, **effort)
     problem.chains(start)
+    problem.learn_smoothing(start, counts, True, 2)
     problem.spare_clusters(start)
     problem.lost_information(logs, 2)
     return outcome
@@ -71,7 +91,13 @@ def use(a, space, units):
     space.count_unscored(units)
     space.sum_by_cell(units, a["keys"], a["mass"])
     _core.chains_from_dense(space, a["dense"])
-    chains = _core.Chains(space, a["chain_keys"], a["values"])
+    space.deal(units, a["copies"], 3, 0, 2)
+    personal = _core.Chains(space, a["chain_keys"], a["values"], a["habits"])
+    personal.forward(units, a["priors"], True, True, 2)
+    personal.forecast_personal(units, units, a["unit_of"], a["priors"], 2, 2)
+    personal.evaluate(units, a["weights"], a["priors"], 2)
+    personal.sample(a["clusters"], np.full(3, 20), 0, 2)
+    chains = _core.Chains(space, a["chain_keys"], a["values"], np.zeros(0))
     chains.cell_logs(a["keys"][1:3])
     chains.next_states(a["contexts"], a["posteriors"], 2)
     chains.forecast(units, a["mass"], 2, 2)

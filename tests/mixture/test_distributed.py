@@ -99,7 +99,9 @@ def test_the_search_on_300_states_is_as_good_as_one_process(
     remote = tm.DaskLog(client, tmp_path, **COLUMNS).fit(tm.MarkovMixture(4, **options))
     sequences = remote.read(tmp_path)
     local = tm.MarkovMixture(4, **options).fit(sequences)
-    assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_, rel=1e-4)
+    # The prior is learnt from the client's sample, so it is the same only if that is everything.
+    tolerance = 1e-4 if sample_events > len(events) else 0.02
+    assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_, rel=tolerance)
     assert agreement(remote.predict(sequences), local.predict(sequences)) > 0.99
 
 

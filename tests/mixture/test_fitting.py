@@ -96,8 +96,8 @@ def test_more_clusters_than_distinct_sequences_are_named(smoothing):
 def test_a_weight_of_three_is_three_copies():
     rows = list(planted(2, 4).sample(40, 12, random_state=0))
     weighted = tm.Sequences(rows, weights=[3] * 10 + [1] * 30)
-    a = tm.MarkovMixture(2, random_state=0).fit(weighted)
-    b = tm.MarkovMixture(2, random_state=0).fit(rows + rows[:10] * 2)
+    a = tm.MarkovMixture(2, smoothing=1, random_state=0).fit(weighted)
+    b = tm.MarkovMixture(2, smoothing=1, random_state=0).fit(rows + rows[:10] * 2)
     assert_array_equal(a.transitions_, b.transitions_)
     assert a.bic(weighted) == pytest.approx(b.bic(rows + rows[:10] * 2))
 

@@ -89,4 +89,4 @@ def test_too_many_parameters_for_bic(data_dir):
     )
     choice = tm.select_clusters(weeks, [1, 2], n_init=1, random_state=0)
     assert choice.criterion == "cv"
-    assert "too few for BIC" in choice.reason
+    assert "held-out users" in choice.reason

@@ -9,7 +9,7 @@ from mixture_twins import planted
 def test_a_planted_number_of_clusters(k):
     sequences = planted(k, 5).sample(900, 30, random_state=0)
     choice = tm.select_clusters(sequences, range(1, 8), n_init=3, random_state=0)
-    assert (choice.best.n_clusters, choice.criterion, choice.at_edge) == (k, "bic", False)
+    assert (choice.best.n_clusters, choice.criterion, choice.at_edge) == (k, "cv", False)
     assert {"log_likelihood", "bic", "aic", "icl", "separation"} <= set(choice.table)
     assert choice.table["bic"].min() == pytest.approx(choice.best.bic(sequences))
 

@@ -10,11 +10,15 @@ from trailmix.cli.fitting import REAL, SIZES, WHOLE, add_run_options, arguments_
 from trailmix.data.labels import Label
 
 
+def _auto_or_number(text: str) -> str | float:
+    return text if text == "auto" else float(text)
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add("-k", "--n-clusters", default=[4], help="a number, or a range such as 1-8 (4)", **SIZES)
     add("--criterion", choices=("auto", "bic", "aic", "icl", "cv"), help="to choose in a range")
-    add("--cv", help="also cross-validate by user, over this many folds", **WHOLE)
+    add("--cv", help="the folds of cross-validation by user (3)", **WHOLE)
     add("--order", type=sizes, default=[1], metavar="N", help="states remembered, or a range (1)")
     add("--end-state", action="store_true", help="model where sequences stop")
     add("--goals", nargs="+", metavar="STATE", help="with --end-state, the states to reach")
@@ -23,7 +27,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--covariates", nargs="+", action="extend", metavar="COLUMN", help="that membership follows"
     )
     add("--forbidden", nargs=2, action="append", metavar=("FROM", "TO"), help="cannot happen")
-    add("--smoothing", help="pseudo-counts; 0 is maximum likelihood", **REAL)
+    add(
+        "--personal", action="store_true", help="give each unit its own habits around its cluster's"
+    )
+    add(
+        "--smoothing",
+        type=_auto_or_number,
+        metavar="X",
+        help="pseudo-counts, 0 for none (auto: learnt)",
+    )
     add("--method", choices=("search", "em"), help="em is the paper's algorithm (search)")
     add("--n-init", help="the effort of the search", **WHOLE)
     add("--max-iter", help="the most steps in one run", **WHOLE)

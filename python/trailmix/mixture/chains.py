@@ -46,6 +46,7 @@ class Chains:
     space: StateSpace
     keys: Indices
     values: Floats  # (cells, K)
+    habits: Floats | None = None  # for personal chains, the strength of each context
 
     @classmethod
     def from_dense(
@@ -61,7 +62,7 @@ class Chains:
         return cls(space, *_core.chains_from_dense(space.core, rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.space, self.keys, self.values)
+        return type(self), (self.space, self.keys, self.values, self.habits)
 
     @property
     def n_clusters(self) -> int:
@@ -69,7 +70,15 @@ class Chains:
 
     @cached_property
     def core(self) -> _core.Chains:
-        return _core.Chains(self.space.core, self.keys, np.require(self.values, requirements="A"))
+        values = np.require(self.values, requirements="A")
+        habits = np.zeros(0) if self.habits is None else self.habits
+        return _core.Chains(self.space.core, self.keys, values, habits)
+
+    @property
+    def contexts(self) -> Indices:
+        """The key of each row's context."""
+        symbols = self.space.symbols(self.keys)
+        return self.space.keys(symbols[symbols[:, -1] == NO_SYMBOL, :-1])
 
     def after(self, contexts: ArrayLike, cluster: int | None = None) -> Floats:
         """(K, contexts, C) distributions of the next state, for rows of symbols.

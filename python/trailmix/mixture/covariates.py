@@ -129,12 +129,12 @@ class Covariates:
         x: Floats = np.einsum("ni,ij->nj", self.design.matrix(units) - self.mean, self.rotation)
         return x
 
-    def counted(self, units: Units, n_threads: int) -> _core.Counts:
+    def counted(self, units: Units, weights: Floats, n_threads: int) -> _core.Counts:
         """The units' covariates without their events, which is what the logit's M-step needs."""
         nothing = np.zeros(0, np.int64)
         empty = _core.Units(np.zeros(0, np.int32), np.zeros(len(units) + 1, np.int64), 0, nothing)
         no_cells = _core.Cells(units.space.core, nothing)
-        return _core.Counts(no_cells, empty, units.weights, self.whitened(units), n_threads)
+        return _core.Counts(no_cells, empty, weights, self.whitened(units), n_threads)
 
     def from_whitened(self, slopes: Floats, intercepts: Floats) -> Floats:
         """(1 + terms, K) coefficients of the design's own terms, the intercepts first."""

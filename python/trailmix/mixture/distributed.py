@@ -5,6 +5,7 @@ The fit is the usual one (``Problem``), on data whose E-step is a sum over the p
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from trailmix.data.sequences import Sequences
 from trailmix.io import NoEventsError
 from trailmix.io.folders import files_on_disk
 from trailmix.mixture import partitions
-from trailmix.mixture.counted import Counted, count, in_rows
+from trailmix.mixture.counted import Counted, contexts_of, count, in_rows
 from trailmix.mixture.covariates import Covariates
 from trailmix.mixture.model import MarkovMixture
 from trailmix.mixture.settings import Settings
@@ -71,14 +72,14 @@ def _added(parts: Sequence[Any]) -> Statistics:
     return Statistics(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True)))
 
 
-def _joined(parts: list[Sequences], space: StateSpace, weight: float = 1) -> Sequences:
-    """End to end, with their weights multiplied."""
+def _joined(parts: list[Sequences], space: StateSpace) -> Sequences:
+    """End to end."""
     return Sequences.from_codes(
         np.concatenate([part.codes_for(space.observable)[0] for part in parts]),
         np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),
         space.observable,
         users=np.concatenate([np.asarray(part.users) for part in parts]),
-        weights=np.concatenate([part.weights for part in parts]) * weight,
+        weights=np.concatenate([part.weights for part in parts]),
         attributes={
             name: np.concatenate([part.attributes[name] for part in parts])
             for name in parts[0].attributes
@@ -185,9 +186,32 @@ class DaskLog:
             distinct = Units(_joined(rows, space), space)
             covariates = Covariates.of(distinct, settings.covariates)
             assert covariates is not None
-            covariate_counts = covariates.counted(distinct, settings.n_threads)
+            covariate_counts = covariates.counted(distinct, distinct.weights, settings.n_threads)
 
         plan = partitions.Plan(space, settings.by, cells.keys, covariates, n_threads)
+        whole = self._remote(plan)
+
+        share = min(1.0, _SAMPLE_EVENTS / self.n_events)
+        is_sample = share < 1
+        samples = self._each(partitions.sample, self._parts, share, settings)
+        units = Units(_joined(samples, space), space, settings.by)
+        local_covariates = None if is_sample else covariates
+        return Counted(
+            units,
+            cells,
+            contexts_of(space, cells, whole, settings),
+            whole=whole,
+            local=count(units, units.weights / share, cells, local_covariates, settings.n_threads),
+            totals=Statistics(*whole.totals),
+            covariates=covariates,
+            covariate_counts=covariate_counts,
+            n_threads=settings.n_threads,
+            local_is_sample=is_sample,
+            remote_with_habits=lambda habits: self._remote(replace(plan, habits=habits)),
+        )
+
+    def _remote(self, plan: partitions.Plan) -> _core.RemoteData:
+        """The workers count their partitions. An E-step is then the sum of theirs."""
         counted = self._submit(partitions.counted, self._parts, plan)
         totals, costs = zip(*self._each(partitions.totals_and_cost, counted), strict=True)
 
@@ -195,14 +219,7 @@ class DaskLog:
             log_likelihoods, sums = zip(*self._each(partitions.expect, counted, logs), strict=True)
             return sum(log_likelihoods), _added(sums)
 
-        whole = _core.RemoteData(expect, _added(totals), sum(costs) + _PASS_LATENCY)
-
-        share = min(1.0, _SAMPLE_EVENTS / self.n_events)
-        is_sample = share < 1
-        samples = self._each(partitions.sample, self._parts, share, settings)
-        units = Units(_joined(samples, space, weight=1 / share), space, settings.by)
-        local = count(units, cells, None if is_sample else covariates, settings.n_threads)
-        return Counted(space, cells, whole, local, covariates, covariate_counts, is_sample)
+        return _core.RemoteData(expect, _added(totals), sum(costs) + _PASS_LATENCY)
 
     def _submit(self, task: Callable[..., Any], parts: list[Any], *arguments: Any) -> list[Any]:
         """A future of ``task(part, *arguments)`` for each part."""

@@ -16,6 +16,7 @@ from trailmix.mixture.chains import Chains, probabilities
 from trailmix.mixture.covariates import Design
 from trailmix.mixture.settings import MAX_CLUSTERS, Settings
 from trailmix.mixture.states import Floats, StateSpace
+from trailmix.mixture.strengths import Strengths
 from trailmix.mixture.tables import logs_of
 from trailmix.mixture.units import Units
 
@@ -38,6 +39,10 @@ class Search:
     @property
     def n_trials(self) -> int:
         return len(self.trials)
+
+    @property
+    def n_spare(self) -> int:
+        return len(self.empty) + len(self.duplicates)
 
     def report(self, settings: Settings) -> None:
         """Warn of what went wrong."""
@@ -78,7 +83,7 @@ class Fitted:
     weights: Floats
     n_free: int  # parameters of one chain
     by: str = "sequence"
-    smoothing: float = 0.0
+    strengths: Strengths | None = None  # of the prior; None for a model made from parameters
     design: Design | None = None
     coefficients: Floats | None = None  # (1 + terms, K), the intercepts first
     search: Search | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailmix.base.runtime import require_memory
+from trailmix.data.labels import Codes
 from trailmix.data.sequences import Sequences
 from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.states import Floats
@@ -49,20 +50,37 @@ def forecast(
     units = Units(prefixes, chains.space)
     units.report(unscored=False)
     log_priors = fitted.log_priors(units)
+    earlier = Units(prefixes[:0], chains.space)
+    user_of = np.full(len(prefixes), -1, np.int32)  # each prefix's unit in ``earlier``, if any
     if history is not None and len(history):
         earlier = Units(history, chains.space, "user")
         earlier.report(unscored=False)
+        user_of = _positions_among(history, prefixes)
+
+    # A user's own chain learns from their history, event by event.
+    has_own_history = chains.habits is not None and fitted.by == "user"
+    if len(earlier) and not has_own_history:
         evidence = earlier.last(_evidence(fitted, earlier, n_threads))
         evidence = np.vstack([evidence, np.full(chains.n_clusters, _no_evidence(fitted))])
-        row_of = {user: row for row, user in enumerate(history.user_index()[0].tolist())}
-        users, user = prefixes.user_index()
-        rows = np.array([row_of.get(name, -1) for name in users.tolist()], np.int64)
-        log_priors = _informed(fitted, log_priors, evidence[rows[user]])
+        log_priors = _informed(fitted, log_priors, evidence[user_of])
+        user_of = np.full_like(user_of, -1)
 
+    if chains.habits is not None:
+        return chains.core.forecast_personal(
+            units.core, earlier.core, user_of, log_priors, steps, n_threads
+        )
     posteriors, _ = chains.core.forward(
         units.core, log_priors, finished=False, posteriors=True, n_threads=n_threads
     )
     return chains.core.forecast(units.core, posteriors, steps, n_threads)
+
+
+def _positions_among(history: Sequences, prefixes: Sequences) -> Codes:
+    """For each prefix, its user's position among the users of the history, or -1."""
+    position_of = {user: i for i, user in enumerate(history.user_index()[0].tolist())}
+    users, user = prefixes.user_index()
+    positions = np.array([position_of.get(name, -1) for name in users.tolist()], np.int32)
+    return np.asarray(positions[user])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +95,14 @@ class Evaluation:
 def evaluate(fitted: Fitted, sequences: Sequences, use_history: bool, n_threads: int) -> Evaluation:
     units = Units(sequences, fitted.space, "user" if use_history else "sequence")
     units.report(unscored=False)
-    log_priors = fitted.log_priors(Units(units.sequences, units.space) if use_history else units)
+    singly = Units(units.sequences, units.space) if use_history else units
+    log_priors = fitted.log_priors(singly)
     if use_history:
         evidence = units.before(_evidence(fitted, units, n_threads), _no_evidence(fitted))
         log_priors = _informed(fitted, log_priors, evidence)
+    with_habits = units if fitted.by == "user" else singly  # whose earlier events a chain learns
     n, loss, ranks = fitted.chains.core.evaluate(
-        units.core, units.sequences.weights, log_priors, n_threads
+        with_habits.core, units.sequences.weights, log_priors, n_threads
     )
     if n == 0:
         raise ValueError("the sequences have no transition between known states to forecast")

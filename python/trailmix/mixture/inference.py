@@ -61,10 +61,11 @@ def coefficient_table(
     assert fitted.design is not None
     assert fitted.coefficients is not None
     n_clusters, n_terms = len(fitted.weights), len(fitted.coefficients)
-    data = Counted.of(units, [*fitted.design.levels], settings.n_threads)
+    data = Counted.of(units, replace(settings, covariates=[*fitted.design.levels]))
     if data.covariates is None or data.covariates.design != fitted.design:
         raise ValueError("standard errors need the sequences that the model was fitted on")
-    problem = Problem(data, replace(settings, smoothing=fitted.smoothing))
+    assert fitted.strengths is not None
+    problem = Problem(data, settings, fitted.strengths.for_contexts(data.contexts.keys))
 
     x = np.column_stack([data.covariates.whitened(units), np.ones(len(units))])
     priors = np.exp(units.last(fitted.log_priors(units)))

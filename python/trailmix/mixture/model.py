@@ -14,8 +14,8 @@ from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.mixture import forecast, sampling, saving
 from trailmix.mixture.counted import Counted
 from trailmix.mixture.fitted import Criteria, Fitted, Search, weighted_sum
-from trailmix.mixture.problem import Problem
-from trailmix.mixture.settings import SMOOTHING, Settings
+from trailmix.mixture.learning import Learner
+from trailmix.mixture.settings import MAX_ITER, Settings, Smoothing
 from trailmix.mixture.states import END, START, Floats, Indices, StateSpace
 from trailmix.mixture.units import Units
 lazy from trailmix.mixture.inference import coefficient_table
@@ -29,8 +29,11 @@ class MarkovMixture(Estimator[Fitted]):
 
     Args:
         n_clusters: The number of chains, K.
-        smoothing: Pseudo-counts from the pooled chain, for each next state seen in a row
-            (twice as many if it is rare). 0 gives maximum likelihood.
+        smoothing: How strongly clusters are pulled towards the pooled chain. ``"auto"`` learns
+            that from held-out users. A number gives that many pseudo-counts for each next state
+            seen in a row (twice as many if it is rare), and 0 gives maximum likelihood.
+        personal: Give each unit (see ``by``) a chain of its own around its cluster's, so that
+            habits are predicted, and are not taken for kinds.
         method: ``"search"`` for the best of many accelerated runs, or ``"em"`` for plain EM.
         init: ``(weights, initial, transitions)`` or a fitted model, to start from.
         n_init: The effort. The search (default 16) makes this many random starts and scales
@@ -58,11 +61,12 @@ class MarkovMixture(Estimator[Fitted]):
         self,
         n_clusters: int = 4,
         *,
-        smoothing: float = SMOOTHING,
+        smoothing: Smoothing = "auto",
+        personal: bool = False,
         method: str = "search",
         init: Sequence[ArrayLike] | MarkovMixture | None = None,
         n_init: int | None = None,
-        max_iter: int = 2000,
+        max_iter: int = MAX_ITER,
         tol: float = 1e-9,
         time_limit: float | None = None,
         order: int = 1,
@@ -76,6 +80,7 @@ class MarkovMixture(Estimator[Fitted]):
     ) -> None:
         self.n_clusters = n_clusters
         self.smoothing = smoothing
+        self.personal = personal
         self.method = method
         self.init = init
         self.n_init = n_init
@@ -116,7 +121,7 @@ class MarkovMixture(Estimator[Fitted]):
         sequences = as_sequences(sequences)
         space = StateSpace.of(sequences.states, settings.order, settings.end_state)
         units = Units(sequences, space, settings.by)
-        data = Counted.of(units, settings.covariates, settings.n_threads)
+        data = Counted.of(units, settings)
         units.report()
         return self._fit_counted(data, settings, sequences)
 
@@ -332,7 +337,8 @@ class MarkovMixture(Estimator[Fitted]):
         self, data: Counted, settings: Settings, sequences: Sequences | None = None
     ) -> Self:
         """The rest of ``fit``, which a log on Dask shares."""
-        fitted = Problem(data, settings).fit(self._initial_fit(data.space))
+        init = self._initial_fit(data.space)
+        fitted, _ = Learner(data, settings).fit(settings.n_clusters, init)
         self._set_fit(fitted, sequences)
         self.search_.report(settings)
         return self

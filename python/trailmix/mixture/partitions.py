@@ -24,7 +24,7 @@ from trailmix.mixture.covariates import Covariates, covariate_column
 from trailmix.mixture.memberships import described, membership_table
 from trailmix.mixture.model import MarkovMixture
 from trailmix.mixture.settings import Settings
-from trailmix.mixture.states import Indices, StateSpace
+from trailmix.mixture.states import Floats, Indices, StateSpace
 from trailmix.mixture.tables import LogParameters
 from trailmix.mixture.units import Units
 
@@ -136,6 +136,7 @@ class Plan:
     keys: Indices
     covariates: Covariates | None
     n_threads: int | None
+    habits: Floats | None = None  # for personal chains, the strength of each row
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,11 +144,15 @@ class CountedPartition(Partition):
     plan: Plan
 
     @cached_property
-    def counts(self) -> _core.Counts:
+    def counts(self) -> _core.Data:
         plan = self.plan
         units = Units(self.sequences, plan.space, plan.by)
         cells = _core.Cells(plan.space.core, plan.keys)
-        return count(units, cells, plan.covariates, resolve_threads(plan.n_threads))
+        n_threads = resolve_threads(plan.n_threads)
+        counts = count(units, units.weights, cells, plan.covariates, n_threads)
+        if plan.habits is None:
+            return counts
+        return _core.PersonalCounts(_core.Repeats(cells, counts, n_threads), plan.habits)
 
     def __getstate__(self) -> dict[str, Any]:  # counts cannot travel, and are made again
         return {"sequences": self.sequences, "plan": self.plan}

@@ -1,7 +1,9 @@
 """Counted data and its prior, fitted by the core's search (cpp/em/search.cpp)."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,45 +14,111 @@ from trailmix.mixture.chains import Chains
 from trailmix.mixture.counted import Counted
 from trailmix.mixture.fitted import Fitted, Search
 from trailmix.mixture.settings import Settings
-from trailmix.mixture.states import END, Indices
-from trailmix.mixture.tables import LogParameters, Statistics, logs_of
+from trailmix.mixture.states import Floats
+from trailmix.mixture.strengths import Strengths
+from trailmix.mixture.tables import LogParameters, Statistics, Table, logs_of
 
 # With smoothing, whitened slopes have a normal prior of this standard deviation. It is Gelman's
 # weakly informative scale, and keeps a covariate that separates the clusters finite.
 _SLOPE_SCALE = 2.5
+_DWINDLED = 0.5  # a cluster that keeps less of its size than this is on its way to being merged
 _TABLES_HELD = 9  # by the search at its leanest, and by the result
+
+
+class Solution(NamedTuple):
+    fitted: Fitted
+    statistics: Statistics  # the expected counts that its parameters follow from
+
+    @property
+    def search(self) -> Search:
+        assert self.fitted.search is not None
+        return self.fitted.search
+
+    def after(self, earlier: Solution) -> Solution:
+        """This climb, with the record of the search that led to it."""
+        search = replace(
+            self.search,
+            trials=earlier.search.trials,
+            n_best=earlier.search.n_best,
+            n_passes=earlier.search.n_passes + self.search.n_passes,
+        )
+        return Solution(replace(self.fitted, search=search), self.statistics)
 
 
 class Problem:
     """Ready to be fitted with any number of clusters."""
 
-    def __init__(self, data: Counted, settings: Settings) -> None:
-        self.data = data
+    def __init__(self, data: Counted, settings: Settings, strengths: Strengths) -> None:
+        self.data = data.under(strengths)
         self.settings = settings
-        self.slope_precision = 1 / _SLOPE_SCALE**2 if settings.smoothing else 0.0
-        self.prior = _core.Prior(data.core, self._forbidden_keys(), settings.smoothing)
+        self.strengths = strengths
+        self.slope_precision = 1 / _SLOPE_SCALE**2 if strengths.smoothing.any() else 0.0
+        self.prior = self.data.prior(strengths)
 
-    def fit(self, init: Fitted | None) -> Fitted:
-        """Fit as the settings ask, from ``init`` if there is one."""
+    def fit(self, n_clusters: int, init: Fitted | None, starts: Sequence[Statistics]) -> Solution:
+        """Fit as the settings ask, from ``init`` if there is one. A search also uses ``starts``."""
         settings = self.settings
         if init is None:
-            return self.solve(settings.n_clusters)[0]
+            return self.solve(n_clusters, starts if settings.search else ())
 
+        start = self.start_from(init, n_clusters)
+        if settings.max_iter == 0:
+            return Solution(self._unchanged(init, self.expect(init)[0]), start)
+        if not settings.search:
+            return self.climb_from(start, keep_order=True)
+        # A search ranks fits under a lighter prior, and so may pass over the one that was given.
+        searched = self.solve(n_clusters, [start, *starts])
+        climbed = self.climb_from(start, keep_order=False)
+        if climbed.search.trace[-1] > searched.search.trace[-1]:
+            return climbed.after(searched)
+        return searched
+
+    def settle(self, found: Solution, keep_order: bool = True) -> Solution:
+        """From a fit under a lighter prior to one under this.
+
+        A prior that rightly shrinks faint clusters can be strong enough to merge them, if EM goes
+        on under it. Then they are kept as they were found, and only their chains are shrunk.
+        """
+        climbed = self.climb_from(found.statistics, keep_order)
+        sizes_before = np.sort(found.statistics.sizes)
+        has_dwindled = (np.sort(climbed.statistics.sizes) < _DWINDLED * sizes_before).any()
+        if not has_dwindled and climbed.search.n_spare <= found.search.n_spare:
+            return climbed.after(found)
+
+        core = self.core(len(found.statistics.sizes))
+        chains = Chains(self.data.space, *core.chains(found.statistics), self.strengths.habits)
+        shrunk = replace(found.fitted, chains=chains, strengths=self.strengths)
+        # The logit's normaliser is in neither of these E-steps, and has not changed.
+        change = self.expect(shrunk)[0] - self.expect(found.fitted)[0]
+        search = replace(found.search, log_likelihood=found.search.log_likelihood + change)
+        return Solution(replace(shrunk, search=search), found.statistics)
+
+    def start_from(self, init: Fitted, n_clusters: int) -> Statistics:
         if init.space.states != self.data.space.states:
             raise ValueError("init must have the same states as the data, in the same order")
-        if len(init.weights) != settings.n_clusters:
+        if len(init.weights) != n_clusters:
             raise ValueError(
-                f"init has {len(init.weights)} clusters, but n_clusters is {settings.n_clusters}"
+                f"init has {len(init.weights)} clusters, but n_clusters is {n_clusters}"
             )
-        log_likelihood, start = self.expect(init)
-        if settings.max_iter == 0:
-            return self._unchanged(init, log_likelihood)
-        return self.solve(settings.n_clusters, [start], keep_order=not settings.search)[0]
+        return self.expect(init)[1]
 
-    def solve(
-        self, n_clusters: int, starts: Sequence[Statistics] = (), keep_order: bool = False
-    ) -> tuple[Fitted, Statistics]:
-        """The best fit and its expected counts. A search adds random starts to those given."""
+    def with_smoothing(self, smoothing: Floats) -> Problem:
+        other = copy.copy(self)
+        other.strengths = replace(self.strengths, smoothing=smoothing)
+        other.prior = self.data.prior(other.strengths)
+        return other
+
+    def solve(self, n_clusters: int, starts: Sequence[Statistics] = ()) -> Solution:
+        """The best fit. A search adds random starts to those given."""
+        return self._result(self._run(n_clusters, starts), keep_order=False)
+
+    def climb_from(self, start: Statistics, keep_order: bool) -> Solution:
+        """The nearest optimum."""
+        return self._result(self._run(len(start.sizes), [start], only_climb=True), keep_order)
+
+    def _run(
+        self, n_clusters: int, starts: Sequence[Statistics], only_climb: bool = False
+    ) -> _core.Outcome:
         settings = self.settings
         problem = self.core(n_clusters)
         with progress_bar(f"{n_clusters} clusters", settings.progress) as show:
@@ -58,9 +126,10 @@ class Problem:
             def report(share_done: float, best: float) -> None:
                 show(share_done, "" if np.isnan(best) else f"best {best:,.1f}")
 
-            outcome = problem.fit(
+            return problem.fit(
                 list(starts),
-                search=settings.search,
+                search=settings.search and not only_climb,
+                accelerate=settings.search,
                 effort=settings.n_init,
                 max_steps=settings.max_iter,
                 tolerance=settings.tol,
@@ -69,7 +138,6 @@ class Problem:
                 report=report,
                 n_threads=settings.n_threads,
             )
-        return self._result(problem, outcome, keep_order)
 
     def core(self, n_clusters: int) -> _core.ChainProblem:
         n_cells = len(self.data.cells)
@@ -90,16 +158,21 @@ class Problem:
         no_slopes = np.zeros((n_terms, len(fitted.weights)))
         return LogParameters(cells, no_slopes, logs_of(fitted.weights))
 
+    def logs_of(self, statistics: Statistics) -> Table:
+        """The M-step, without covariates."""
+        core = self.core(len(statistics.sizes))
+        cells, slopes, log_weights = core.logs_of(statistics, self.settings.n_threads)
+        return cells, slopes[:0], log_weights
+
     def expect(self, fitted: Fitted) -> tuple[float, Statistics]:
         """One E-step from another fit's parameters."""
         logs = self.log_parameters(fitted)
         log_likelihood, sums = self.data.whole.expect(logs, self.settings.n_threads)
         return log_likelihood, Statistics(*sums)
 
-    def _result(
-        self, problem: _core.ChainProblem, outcome: _core.Outcome, keep_order: bool
-    ) -> tuple[Fitted, Statistics]:
+    def _result(self, outcome: _core.Outcome, keep_order: bool) -> Solution:
         statistics = Statistics(*outcome.statistics)
+        problem = self.core(len(statistics.sizes))
         order = list(range(len(statistics.sizes)))
         if not keep_order:
             order.sort(key=lambda k: -statistics.sizes[k])
@@ -124,21 +197,24 @@ class Problem:
             duplicates=duplicates,
         )
         fitted = Fitted(
-            chains=Chains(self.data.space, *problem.chains(statistics)),
+            chains=Chains(self.data.space, *problem.chains(statistics), self.strengths.habits),
             weights=statistics.sizes / statistics.sizes.sum(),
             n_free=self.data.cells.n_parameters,
             by=self.settings.by,
-            smoothing=self.settings.smoothing,
+            strengths=self.strengths,
             design=design,
             coefficients=coefficients,
             search=search,
         )
-        return fitted, statistics
+        return Solution(fitted, statistics)
 
     def _unchanged(self, init: Fitted, log_likelihood: float) -> Fitted:
         """``init`` itself, scored on this data."""
-        if init.space != self.data.space or init.design or self.data.covariates:
-            raise ValueError("max_iter=0 needs an init of the same order, and no covariates")
+        is_personal = init.chains.habits is not None or self.settings.personal
+        if init.space != self.data.space or init.design or self.data.covariates or is_personal:
+            raise ValueError(
+                "max_iter=0 needs an init of the same order, with no covariates or personal chains"
+            )
         is_impossible = log_likelihood < _core.LOG_ZERO / 2
         search = Search(
             log_likelihood=-np.inf if is_impossible else log_likelihood,
@@ -152,29 +228,3 @@ class Problem:
         )
         n_free = self.data.cells.n_parameters
         return replace(init, n_free=n_free, by=self.settings.by, search=search)
-
-    def _forbidden_keys(self) -> Indices:
-        """Checked against the data, and against leaving a state with no way on."""
-        space, pairs = self.data.space, self.settings.forbidden
-        if space.end_state and any(source == END for source, _ in pairs):
-            raise ValueError(f"nothing follows {END!r}, so it cannot start a forbidden transition")
-        forbidden = np.unique(space.transition_keys(pairs))
-        if not len(forbidden):
-            return forbidden
-
-        transitions = space.keys(space.symbols(self.data.cells.keys)[:, -2:])
-        totals = self.data.cell_totals
-        held = transitions[np.isin(transitions, forbidden) & (totals > 0)]
-        if len(held):
-            source, target = space.labels(space.symbols(held[:1])[0, -2:])
-            raise ValueError(
-                f"the data holds the forbidden transition {source!r} -> {target!r} "
-                f"({totals[transitions == held[0]].sum():,g} times); allow it or remove those rows"
-            )
-        ways_closed = np.bincount(space.symbols(forbidden)[:, -2])
-        if ways_closed.max() == len(space.states):
-            raise ValueError(
-                f"every transition from {space.states[ways_closed.argmax()]!r} is forbidden; "
-                "allow one, or pass end_state=True so that sequences can stop there"
-            )
-        return forbidden

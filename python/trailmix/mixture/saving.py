@@ -1,6 +1,6 @@
 """A fitted mixture to and from an archive. docs/methods/mixture.md describes the format."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,10 @@ from trailmix.mixture.chains import Chains, probabilities
 from trailmix.mixture.covariates import Design
 from trailmix.mixture.fitted import Fitted, Search
 from trailmix.mixture.settings import MAX_CLUSTERS
-from trailmix.mixture.states import END, StateSpace
+from trailmix.mixture.states import END, Floats, StateSpace
+from trailmix.mixture.strengths import Strengths
+
+_LEAST_HABIT = 1e-9  # a strength of zero would divide by zero in a row that a unit has not used
 
 
 def to_archive(params: dict[str, Any], fitted: Fitted) -> Archive:
@@ -24,11 +27,14 @@ def to_archive(params: dict[str, Any], fitted: Fitted) -> Archive:
         arrays |= {"trace": search.pop("trace"), "trials": search.pop("trials")}
     if fitted.coefficients is not None:
         arrays["coefficients"] = fitted.coefficients
+    if fitted.strengths is not None:
+        arrays |= {"back_off": fitted.strengths.back_off, "smoothing": fitted.strengths.smoothing}
+    if chains.habits is not None:
+        arrays["habits"] = chains.habits
     header = {
         "params": params,
         **asdict(chains.space),
         "by": fitted.by,
-        "smoothing": fitted.smoothing,
         "n_free": fitted.n_free,
         "covariates": fitted.design and fitted.design.levels,
         "search": search,
@@ -48,8 +54,29 @@ def _chains(archive: Archive, n_clusters: int) -> Chains:
         raise ValueError("its end state is missing")
     keys = archive.array("keys", np.int64, None)
     chains = Chains(space, keys, archive.array("values", np.float64, len(keys), n_clusters))
+    if "habits" in archive.arrays:
+        chains = replace(chains, habits=_by_context(archive, "habits", chains, least=_LEAST_HABIT))
     chains.core.check_probabilities()
     return chains
+
+
+def _by_context(archive: Archive, name: str, chains: Chains, least: float = 0) -> Floats:
+    values = archive.array(name, np.float64, len(chains.contexts))
+    if not (np.isfinite(values) & (values >= least)).all():
+        raise ValueError(f"its strengths of {name} are out of range")
+    return values
+
+
+def _strengths(archive: Archive, chains: Chains) -> Strengths | None:
+    if "smoothing" in archive.header:  # format 1 has one number
+        return Strengths.fixed(
+            chains.contexts, real_number("smoothing", archive.header["smoothing"], 0)
+        )
+    if "smoothing" not in archive.arrays:
+        return None
+    back_off = _by_context(archive, "back_off", chains)
+    smoothing = _by_context(archive, "smoothing", chains)
+    return Strengths(chains.contexts, back_off, smoothing, chains.habits)
 
 
 def from_archive(archive: Archive) -> Fitted:
@@ -74,12 +101,13 @@ def from_archive(archive: Archive) -> Fitted:
             [int(k) for k in saved["empty"]],
             [(int(a), int(b)) for a, b in saved["duplicates"]],
         )
+    chains = _chains(archive, n_clusters)
     return Fitted(
-        _chains(archive, n_clusters),
+        chains,
         probabilities("weights", weights, n_clusters),
         whole_number("n_free", header["n_free"], 0),
         one_of("by", header["by"], ("sequence", "user")),
-        real_number("smoothing", header["smoothing"], 0),
+        _strengths(archive, chains),
         design,
         coefficients,
         search,

@@ -2,27 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import count
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 lazy import pandas as pd
 
-from trailmix.base.arguments import generator, one_of, whole_number
+from trailmix.base.arguments import one_of, whole_number
 from trailmix.base.progress import progress_bar
 from trailmix.base.tables import text_table
-from trailmix.data.sequences import Sequences, as_sequences
+from trailmix.data.sequences import as_sequences
 from trailmix.mixture.counted import Counted
-from trailmix.mixture.fitted import Fitted, weighted_sum
+from trailmix.mixture.fitted import Fitted
+from trailmix.mixture.folds import Folds
+from trailmix.mixture.learning import Learner
 from trailmix.mixture.model import Data, MarkovMixture
-from trailmix.mixture.problem import Problem
-from trailmix.mixture.settings import MAX_CLUSTERS, SMOOTHING, Settings
+from trailmix.mixture.settings import MAX_CLUSTERS, Settings
 from trailmix.mixture.states import Floats, StateSpace
 from trailmix.mixture.tables import Statistics
 from trailmix.mixture.units import Units
+from trailmix.mixture.validation import Scores, cross_validate
 
-_FOLDS = 5
-_ENOUGH_EVENTS = 5  # for each parameter; with fewer, BIC says one cluster whatever the data
+_FOLDS = 3  # every unit is scored once however many there are; more would only cost more fits
+_FEWEST_GROUPS = 12  # for a standard error of the folds' scores to mean anything
 
 
 type Table = pd.DataFrame  # an alias, so that defining the dataclass does not import pandas
@@ -52,44 +55,46 @@ def _whole_numbers(name: str, values: int | Iterable[int], high: int) -> list[in
     return sorted(numbers)
 
 
-def _ladder(problem: Problem, sizes: list[int]) -> Iterator[Fitted]:
+def _ladder(learner: Learner, sizes: list[int]) -> Iterator[Fitted]:
     """Fit each size in turn. The search also starts from the fit before, with clusters to fill."""
-    starts: list[Statistics] = []
+    smaller: list[Statistics] = []
     for size in sizes:
-        fitted, statistics = problem.solve(size, [start.padded_to(size) for start in starts])
-        starts = [statistics] if problem.settings.search else []
+        fitted, statistics = learner.fit(size, None, [fit.padded_to(size) for fit in smaller])
+        smaller = [statistics]
         yield fitted
 
 
-def _folds(sequences: Sequences, n_folds: int, seed: int) -> Iterator[tuple[Sequences, Sequences]]:
-    """By user where there are several."""
-    group = sequences.groups()
-    fold = generator(seed).permutation(group.max() + 1)[group] % n_folds
-    for held_out in np.unique(fold):
-        yield sequences[fold != held_out], sequences[fold == held_out]
+def _cross_validated(
+    counted: list[Counted], folds: Folds, sizes: list[int], settings: Settings
+) -> list[Scores]:
+    """For each order and size. Models are personal, so that habits are not taken for kinds."""
+    n_fits = len(counted) * folds.copies.shape[1]
+    done = count(1)
+    personal = replace(settings, personal=True)
+    with progress_bar("cross-validating", settings.progress) as report:
+
+        def after_fold() -> None:
+            report(next(done) / n_fits, "")
+
+        return [
+            scores
+            for data in counted
+            for scores in cross_validate(data, folds, sizes, personal, after_fold=after_fold)
+        ]
 
 
-def _held_out(
-    train: Sequences, test: Sequences, space: StateSpace, sizes: list[int], settings: Settings
-) -> list[float]:
-    # Unsmoothed, one new transition would decide everything. Folds need less effort than the fit,
-    # and leave out covariates, whose rare levels they may lack.
-    smoothing, n_init = settings.smoothing or SMOOTHING, -(-settings.n_init // 4)
-    settings = replace(settings, smoothing=smoothing, n_init=n_init, covariates=[])
-    data = Counted.of(Units(train, space, settings.by), [], settings.n_threads)
-    problem = Problem(data, settings)
-    units = Units(test, space, settings.by)
-    return [
-        weighted_sum(units.last(fitted.forward(units, settings.n_threads, False)[1]), units.weights)
-        for fitted in _ladder(problem, sizes)
-    ]
+def _simplest_near_best(scores: list[Scores], n_parameters: Floats) -> int:
+    """The model of fewest parameters that the best does not clearly beat."""
+    best = max(scores, key=lambda own: own.total)
+    is_beaten = [best.beats(own) for own in scores]
+    return int(np.where(is_beaten, np.inf, n_parameters).argmin())
 
 
-def _simplest_near_best(scores: Floats, n_parameters: Floats) -> int:
-    """The one-standard-error rule on (models, folds) scores, paired by fold."""
-    shortfall = scores[scores.sum(axis=1).argmax()] - scores
-    near = shortfall.mean(axis=1) <= shortfall.std(axis=1, ddof=1) / np.sqrt(scores.shape[1])
-    return int(np.where(near, n_parameters, np.inf).argmin())
+def _in_words(criterion: str, folds: Folds) -> str:
+    if criterion != "cv":
+        return criterion.upper()
+    by_user = folds.user is not None or folds.units.by_user
+    return f"cross-validation on held-out {'users' if by_user else 'sequences'}"
 
 
 def select_clusters(
@@ -104,10 +109,21 @@ def select_clusters(
     """Fit each number of clusters, at each order, and choose one.
 
     Args:
-        criterion: ``"bic"``, ``"aic"``, ``"icl"`` or ``"cv"``. ``"auto"`` is BIC, unless the
-            largest model has fewer than five events a parameter; then it is cross-validation.
-        cv: Add the likelihood cross-validated by user, over this many folds (True: five).
+        sequences: A ``Sequences``, or a list of lists of labels.
+        n_clusters: The numbers to try.
+        order: The order of the chains, or several to try.
+        criterion: ``"cv"`` takes the simplest model that predicts held-out users about as well as
+            the best does, allowing for personal habits. ``"auto"`` is that, or BIC where there are
+            fewer than 12 units to hold out. The others are ``"bic"``, ``"aic"`` and ``"icl"``.
+        cv: The number of folds (3). With another criterion, it adds the cross-validated columns.
         params: Any other arguments of ``MarkovMixture``.
+
+    Returns:
+        The best model, all the others, and a table that compares them.
+
+    Example:
+        >>> choice = tm.select_clusters(weeks, range(1, 7), by="user")
+        >>> choice.best.n_clusters
     """
     sequences = as_sequences(sequences)
     sizes = _whole_numbers("n_clusters", n_clusters, MAX_CLUSTERS)
@@ -116,57 +132,54 @@ def select_clusters(
     n_folds = _FOLDS if cv is None or isinstance(cv, bool) else whole_number("cv", cv, 2)
     if params.get("init") is not None:
         raise ValueError("init fixes the number of clusters, so select_clusters cannot take it")
-    asked = Settings.of(MarkovMixture(**params).get_params())
-    settings = replace(asked, progress=False)
-    spaces = [StateSpace.of(sequences.states, m, settings.end_state) for m in orders]
+    settings = Settings.of(MarkovMixture(**params).get_params())
 
-    models, rows, events_each = [], [], np.inf
-    with progress_bar("fitting", asked.progress) as report:
-        for space in spaces:
-            units = Units(sequences, space, settings.by)
-            problem = Problem(Counted.of(units, settings.covariates, settings.n_threads), settings)
-            events_each = min(events_each, problem.data.events_per_parameter / sizes[-1])
-            for size, fitted in zip(sizes, _ladder(problem, sizes), strict=True):
-                model = MarkovMixture(size, order=space.order, **params)
-                models.append(model._set_fit(fitted, sequences))
-                criteria = asdict(fitted.criteria(units, settings.n_threads))
-                del criteria["n_units"]
-                rows.append({"n_clusters": size, "order": space.order, **criteria})
-                report(len(rows) / len(sizes) / len(orders), f"{size} clusters")
+    spaces = [StateSpace.of(sequences.states, m, settings.end_state) for m in orders]
+    counted = [Counted.of(Units(sequences, space, settings.by), settings) for space in spaces]
+    units = counted[0].units
     units.report()
+    folds = Folds.of(units, n_folds, settings.seed, settings.n_threads)
+    if criterion == "auto":
+        criterion = "cv" if folds.n_groups >= _FEWEST_GROUPS else "bic"
+    wants_cv = bool(cv) or criterion == "cv"
+    if wants_cv and folds.n_groups < 2:
+        raise ValueError("cross-validation needs at least two sequences, or two users")
+    if folds.n_groups < n_folds:
+        folds = Folds.of(units, folds.n_groups, settings.seed, settings.n_threads)
+
+    models, rows = [], []
+    with progress_bar("fitting", settings.progress) as report:
+        for data in counted:
+            learner = Learner(data, replace(settings, progress=False))
+            for size, fitted in zip(sizes, _ladder(learner, sizes), strict=True):
+                model = MarkovMixture(size, order=data.space.order, **params)
+                models.append(model._set_fit(fitted, sequences))
+                criteria = asdict(fitted.criteria(data.units, settings.n_threads))
+                del criteria["n_units"]
+                rows.append({"n_clusters": size, "order": data.space.order, **criteria})
+                report(len(rows) / len(sizes) / len(orders), f"{size} clusters")
     table = pd.DataFrame(rows)
 
-    why = ""
-    if criterion == "auto":
-        too_rich = events_each < _ENOUGH_EVENTS and len(units.weights) >= _FOLDS
-        criterion = "cv" if too_rich else "bic"
-        why = f" ({events_each:.1f} events a parameter are too few for BIC)" if too_rich else ""
-    if cv or criterion == "cv":
-        if len(units.weights) < 2:
-            raise ValueError("cross-validation needs at least two sequences, or two users")
-        folds: list[list[float]] = []
-        with progress_bar("cross-validating", asked.progress) as report:
-            for train, test in _folds(sequences, n_folds, settings.seed):
-                folds.append(
-                    [s for g in spaces for s in _held_out(train, test, g, sizes, settings)]
-                )
-                report(len(folds) / n_folds, f"fold {len(folds)}")
-        scores = np.array(folds).T
-        table["cv_log_likelihood"] = scores.sum(axis=1)
+    if wants_cv:
+        scores = _cross_validated(counted, folds, sizes, settings)
+        table["cv_log_likelihood"] = [own.total for own in scores]
+        highest = scores[table["cv_log_likelihood"].argmax()]
+        table["cv_standard_error"] = [highest.gain_over(own)[1] for own in scores]
 
     # A fit with an empty or duplicate cluster is a smaller one in disguise.
-    whole = np.flatnonzero([not (m.search_.empty or m.search_.duplicates) for m in models])
+    whole = np.flatnonzero([not m.search_.n_spare for m in models])
     whole = whole if len(whole) else np.arange(len(models))
     if criterion == "cv":
-        best = whole[_simplest_near_best(scores[whole], table["n_parameters"].to_numpy()[whole])]
+        n_parameters = table["n_parameters"].to_numpy()
+        best = whole[_simplest_near_best([scores[i] for i in whole], n_parameters[whole])]
     else:
         best = whole[table[criterion].to_numpy()[whole].argmin()]
     models[best].search_.report(settings)
     table["best"] = np.arange(len(table)) == best
+
     size = models[best].n_clusters
     at_edge = len(sizes) > 1 and (size == sizes[-1] or size == sizes[0] > 1)
-    reason = f"Best by {'cross-validation' if criterion == 'cv' else criterion.upper()}{why}: "
-    reason += f"{size} cluster{'s' * (size > 1)}"
+    reason = f"Best by {_in_words(criterion, folds)}: {size} cluster{'s' * (size > 1)}"
     reason += f" of order {models[best].order}." if len(orders) > 1 else "."
     reason += " That is at the edge of the range tried, so try a wider one." * at_edge
     return Choice(models[best], table, models, criterion, at_edge, reason)

@@ -3,21 +3,32 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from trailmix.base.arguments import one_of, real_number, seed_from, whole_number
 from trailmix.base.runtime import resolve_threads
 from trailmix.data.sequences import Label
 
 MAX_CLUSTERS = 1000
-SMOOTHING = 1.0
+MAX_ITER = 2000
 SEARCH_STARTS = 16
+
+type Smoothing = float | Literal["auto"]
+
+
+def _smoothing(value: Any) -> Smoothing:
+    if isinstance(value, str):
+        if value != "auto":
+            raise ValueError(f"smoothing must be 'auto' or a number, not {value!r}")
+        return "auto"
+    return real_number("smoothing", value, 0, 10**9)
 
 
 @dataclass(frozen=True)
 class Settings:
     n_clusters: int
-    smoothing: float
+    smoothing: Smoothing
+    personal: bool
     search: bool
     n_init: int
     max_iter: int
@@ -49,7 +60,8 @@ class Settings:
         only_scores = params["init"] is not None and not search
         return cls(
             n_clusters=whole_number("n_clusters", params["n_clusters"], 1, MAX_CLUSTERS),
-            smoothing=real_number("smoothing", params["smoothing"], 0, 10**9),
+            smoothing=_smoothing(params["smoothing"]),
+            personal=bool(one_of("personal", params["personal"], (False, True))),
             search=search,
             n_init=whole_number("n_init", n_init, 1, 100_000),
             max_iter=whole_number("max_iter", params["max_iter"], 0 if only_scores else 1, 2**62),

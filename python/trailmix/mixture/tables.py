@@ -7,6 +7,8 @@ import numpy as np
 from trailmix import _core
 from trailmix.mixture.states import Floats
 
+type Table = tuple[Floats, Floats, Floats]  # either of the two below, as the core returns them
+
 
 class LogParameters(NamedTuple):
     cells: Floats  # (cells, K) log-probabilities

@@ -40,8 +40,19 @@ class Units:
         return len(self.runs) - 1 if self.by_user else len(self.sequences)
 
     @cached_property
-    def weights(self) -> Floats:
+    def sampling_weights(self) -> Floats:
+        """How much each copy of a unit counts."""
         return self.one_each(self.sequences.weights, "weights")
+
+    @cached_property
+    def copies(self) -> Indices:
+        """How many times each unit was observed."""
+        return np.ones(len(self), np.int64)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How much each unit counts in a fit."""
+        return self.sampling_weights * self.copies
 
     def one_each(self, values: NDArray[Any], name: str) -> NDArray[Any]:
         """From a value for each sequence to one for each unit."""
