@@ -13,8 +13,6 @@ from bench.baselines import scipy_pass_seconds
 from bench.harness import data_dir, pass_seconds, table
 from trailmix import _core
 
-SMOOTHINGS = (0.25, 0.5, 1, 2, 4)
-
 
 def inputs() -> Iterator[tuple[str, tm.Sequences]]:
     for n, n_states, length in [(100_000, 17, 8), (50_000, 20, 100), (100_000, 300, 20)]:
@@ -65,18 +63,6 @@ def searches() -> Iterator[list[object]]:
             ]
 
 
-def smoothings() -> Iterator[list[object]]:
-    names = ["mvad", "msnbc323", "sepsis", "foursquare_weeks", "foursquare_checkins"]
-    for name in [*names, "foursquare_types"]:
-        sequences, row = public.load(name), []
-        splits = [sequences.split(0.25, random_state=seed) for seed in range(3)]
-        for smoothing in SMOOTHINGS:
-            model = tm.MarkovMixture(4, smoothing=smoothing, n_init=2, random_state=0)
-            scores = [model.fit(a).score_samples(b).sum() / len(b.codes) for a, b in splits]
-            row.append(f"{np.mean(scores):.3f}")
-        yield [name, len(sequences.states), *row]
-
-
 def run() -> None:
     warnings.filterwarnings("ignore", ".*fewer clusters")
     table(
@@ -93,9 +79,4 @@ def run() -> None:
         "The default search, unsmoothed, on two threads: nats below the best known, of five seeds",
         ["Data", "K", "Median", "Worst", "Best peer's default", "Seconds", "In scipy passes"],
         searches(),
-    )
-    table(
-        "Held-out log-likelihood an event at K=4, by smoothing",
-        ["Data", "States", *map(str, SMOOTHINGS)],
-        smoothings(),
     )

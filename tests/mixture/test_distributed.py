@@ -63,6 +63,7 @@ def assert_same_as_one_process(remote, events):
     [
         {"init": parameters(3, 6), "smoothing": 0},
         {"n_init": 2, "random_state": 0},
+        {"personal": True, "covariates": ["age"], "init": parameters(3, 6)},
         {"covariates": ["age", "town"], "random_state": 0},
         {"order": 2, "end_state": True, "by": "user", "forbidden": [(9, 0)], "random_state": 0},
     ],

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import trailmix as tm
+from bench.statistics import choices
 from mixture_twins import planted
 
 
@@ -60,3 +61,25 @@ def test_orders_are_compared_on_the_same_events():
     assert choice.best.order == 2
     assert choice.table["cv_log_likelihood"].idxmax() == 1
     assert choice.table["log_likelihood"].is_monotonic_increasing
+
+
+@pytest.mark.parametrize("by", ["sequence", "user"])
+@pytest.mark.parametrize(("n_states", "n_kinds"), [(8, 1), (8, 3), (50, 1), (50, 3)])
+def test_habits_are_not_taken_for_kinds(n_states, n_kinds, by):
+    default, _ = choices.chosen(n_states, n_kinds, True, by, most=4, n_users=90, n_init=2)
+    assert default == n_kinds
+
+
+def test_bic_is_still_an_option_and_takes_habits_for_kinds():
+    options = {"most": 3, "n_init": 2, "criterion": "bic"}
+    assert choices.chosen(8, 1, True, "user", **options) == (3, 3)
+
+
+def test_cross_validation_uses_the_covariates():
+    log = planted(2, 4).sample(600, 3, random_state=0)
+    options = {"criterion": "cv", "n_init": 2, "random_state": 0}
+    without, with_ = (
+        tm.select_clusters(log, [2], covariates=names, **options).table["cv_log_likelihood"][0]
+        for names in (None, ["cluster"])
+    )
+    assert with_ > without + 50

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 lazy import pandas as pd
 
 from trailmix import _core
@@ -131,6 +131,14 @@ class Chains:
 
     # As a table
 
+    def context_names(self) -> NDArray[np.object_]:
+        """For each row a label, or None for the empty context; above order 1, a tuple of labels."""
+        labels = self.space.labels(self.space.symbols(self.contexts)[:, 1:])
+        if self.space.order == 1:
+            return labels[:, 0]
+        tuples = (tuple(label for label in each if label is not None) for each in labels)
+        return np.fromiter(tuples, object, len(labels))
+
     def table(self, shorter: bool) -> pd.DataFrame:
         symbols = self.space.symbols(self.keys)
         starts_row = symbols[:, -1] == NO_SYMBOL
@@ -140,11 +148,7 @@ class Chains:
         is_fitted = (contexts[:, 0] != NO_SYMBOL) | np.isin(contexts, [START, GAP]).any(axis=1)
         shown = ~starts_row & (is_fitted[row] | shorter)
 
-        labels = self.space.labels(contexts)
-        names = labels[:, 0]
-        if self.space.order > 1:
-            tuples = (tuple(label for label in each if label is not None) for each in labels)
-            names = np.fromiter(tuples, object, len(labels))
+        names = self.context_names()
 
         def each_cluster(labels: Any) -> pd.Series[Any]:
             return pd.Series(np.tile(labels, self.n_clusters), dtype=object)

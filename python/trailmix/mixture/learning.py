@@ -1,5 +1,6 @@
 """Learning the prior's strengths: fit some of the units, and see what best predicts the rest."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -72,11 +73,12 @@ class HeldOut:
         self.test = data.part(held_out, with_covariates=False)
         self.folds = folds
         self.by_row = by_row
+        effort = settings.n_init if settings.search else SEARCH_STARTS
         self.settings = replace(
             settings,
             smoothing="auto",
             search=True,
-            n_init=-(-(settings.n_init if settings.search else SEARCH_STARTS) // _SHARE_OF_EFFORT),
+            n_init=math.ceil(effort / _SHARE_OF_EFFORT),
             max_iter=max(settings.max_iter, 1),
             tol=_TOLERANCE,
             time_limit=settings.time_limit / _SHARE_OF_EFFORT / 2,  # there may be two searches
@@ -177,8 +179,9 @@ class Learner:
             lesson = held_out.fit(n_clusters, own_starts)
             strengths, search_under = lesson.strengths, lesson.searched_under
             starts = [*starts, self._scaled_up(lesson.found.statistics)]
-            time_left = settings.time_limit * (1 - 1 / _SHARE_OF_EFFORT)
-            settings = replace(settings, time_limit=time_left)
+            left = 1 - 1 / _SHARE_OF_EFFORT
+            n_init = math.ceil(left * settings.n_init) if settings.search else settings.n_init
+            settings = replace(settings, n_init=n_init, time_limit=left * settings.time_limit)
         if not learns_prior:
             strengths = replace(fixed, habits=strengths.habits)
 

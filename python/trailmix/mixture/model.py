@@ -168,6 +168,25 @@ class MarkovMixture(Estimator[Fitted]):
         """
         return self._fitted.chains.table(shorter)
 
+    def strength_table(self) -> pd.DataFrame:
+        """The prior's strengths, given or learnt, for each context.
+
+        Returns:
+            ``smoothing``, in the units of that argument; ``back_off``, the pooled chain's pull
+            towards the shorter context, where 1 is usual; and for personal chains ``habits``, the
+            number of a unit's own events that weigh as much as its cluster's chain.
+        """
+        strengths = self._fitted.strengths
+        if strengths is None:
+            raise ValueError("this model was made from parameters, not fitted to data")
+        columns = {"smoothing": strengths.smoothing, "back_off": strengths.back_off}
+        if strengths.habits is not None:
+            columns["habits"] = strengths.habits
+        names = self._fitted.chains.context_names()
+        return pd.DataFrame(
+            columns, pd.Index(names, dtype=object, name="context", tupleize_cols=False)
+        )
+
     @property
     def coefficients_(self) -> Floats:
         """(1 + terms, K) logit coefficients, intercepts first, against the first cluster."""

@@ -70,7 +70,8 @@ def _cross_validated(
     """For each order and size. Models are personal, so that habits are not taken for kinds."""
     n_fits = len(counted) * folds.copies.shape[1]
     done = count(1)
-    personal = replace(settings, personal=True)
+    # Each size starts from the one before, so it needs fewer starts of its own.
+    personal = replace(settings, personal=True, n_init=(settings.n_init + 1) // 2)
     with progress_bar("cross-validating", settings.progress) as report:
 
         def after_fold() -> None:
