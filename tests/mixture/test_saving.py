@@ -72,9 +72,10 @@ def test_no_user_ids_are_saved(saved):
     assert b"secret" not in saved.read_bytes()
 
 
-def test_format_1_opens():
-    loaded = tm.load(FIXTURES / "format_1.npz")
-    expected = json.loads((FIXTURES / "format_1.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_opens(version):
+    loaded = tm.load(FIXTURES / f"format_{version}.npz")
+    expected = json.loads((FIXTURES / f"format_{version}.json").read_text())
     assert_allclose(loaded.score_samples(SEQUENCES), expected["scores"], rtol=1e-12)
     assert loaded.log_likelihood_ == expected["log_likelihood"]
     assert loaded.get_params().items() >= OPTIONS.items()

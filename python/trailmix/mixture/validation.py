@@ -17,6 +17,9 @@ from trailmix.mixture.units import Units
 _STANDARD_ERRORS = 2
 # A fold's few strengths are tuned on the units that score it, which is worth about a nat each.
 _NATS_PER_FOLD = 3
+# Clusters of pure noise smooth a large table a little differently from one chain. On simulated
+# chains of 300 states, that gained them up to 0.002 nats for each cell.
+_NATS_PER_CELL = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,7 @@ class Scores:
 
     folds: Folds
     by_fold: list[Floats]
+    n_cells: int
 
     @property
     def total(self) -> float:
@@ -38,7 +42,9 @@ class Scores:
     def beats(self, other: Scores) -> bool:
         """Whether the gain is more than luck would give."""
         gain, error = self.gain_over(other)
-        return gain > _STANDARD_ERRORS * error + _NATS_PER_FOLD * len(self.by_fold)
+        tuning = _NATS_PER_FOLD * len(self.by_fold)
+        smoothing = _NATS_PER_CELL * min(self.n_cells, other.n_cells)
+        return gain > _STANDARD_ERRORS * error + tuning + smoothing
 
 
 def cross_validate(
@@ -65,7 +71,7 @@ def cross_validate(
             _, totals = lesson.fitted.forward(test, settings.n_threads, posteriors=False)
             scores.append(test.last(totals))
         after_fold()
-    return [Scores(folds, by_fold) for by_fold in by_size]
+    return [Scores(folds, by_fold, len(data.cells)) for by_fold in by_size]
 
 
 def _units_where(units: Units, kept: np.typing.NDArray[np.bool_]) -> Units:
