@@ -71,12 +71,18 @@ py::tuple spare_of(const ChainProblem& problem, const TableArrays& statistics) {
   return py::make_tuple(spare.empty, spare.duplicates);
 }
 
-Array<double> information_lost(const ChainProblem& problem, const TableArrays& parameters,
-                               int n_threads) {
+py::tuple information_lost(const ChainProblem& problem, const TableArrays& parameters,
+                           int n_threads) {
   const Table logs = to_table(parameters, problem.shape());
   Progress progress = watch_for_ctrl_c();
-  return to_array(without_gil(
-      [&] { return lost_information(problem, logs, resolve_threads(n_threads), progress); }));
+  LostInformation lost = without_gil(
+      [&] { return lost_information(problem, logs, resolve_threads(n_threads), progress); });
+  py::list responses;
+  for (Table& response : lost.responses) {
+    responses.append(std::get<0>(to_arrays(response)));
+    response = Table();  // so that only one is held twice
+  }
+  return py::make_tuple(to_array(std::move(lost.matrix)), responses);
 }
 
 }  // namespace

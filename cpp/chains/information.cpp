@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "runtime/krylov.hpp"
 #include "runtime/vectors.hpp"
@@ -83,14 +84,6 @@ class Information {
     return conjugate_gradients(product, b, scales, kTolerance, kMostProducts);
   }
 
- private:
-  template <class Visit>
-  void for_each_row(const Visit& visit) const {
-    for (Code row = 0; row < cells_.n_rows(); ++row) {
-      for (int k = 0; k < n_clusters_; ++k) visit(row, k);
-    }
-  }
-
   // How the log-probabilities change with the logits: each row loses its mean.
   [[nodiscard]] Table as_logs(const Vector& logits) const {
     Table direction(logs_.shape());
@@ -104,6 +97,14 @@ class Information {
         direction[cell][k] -= mean;
     });
     return direction;
+  }
+
+ private:
+  template <class Visit>
+  void for_each_row(const Visit& visit) const {
+    for (Code row = 0; row < cells_.n_rows(); ++row) {
+      for (int k = 0; k < n_clusters_; ++k) visit(row, k);
+    }
   }
 
   [[nodiscard]] Vector of_chains(const Vector& logits) {
@@ -131,9 +132,10 @@ class Information {
 }  // namespace
 
 // With M for the missing information, b for the coefficients, c for the chains and I for the
-// chains' own information, the loss is M_bb + M_bc I^-1 M_cb.
-std::vector<double> lost_information(const ChainProblem& problem, const Table& logs, int n_threads,
-                                     Progress& progress) {
+// chains' own information, the loss is M_bb + M_bc I^-1 M_cb, and the chains' logits follow the
+// coefficients by I^-1 M_cb.
+LostInformation lost_information(const ChainProblem& problem, const Table& logs, int n_threads,
+                                 Progress& progress) {
   const em::Shape shape = problem.shape();
   const int n_free = shape.n_clusters - 1;
   const Index n = Index{shape.n_covariates + 1} * n_free;
@@ -143,6 +145,7 @@ std::vector<double> lost_information(const ChainProblem& problem, const Table& l
 
   Information information(problem, logs, n_threads, progress);
   Vector lost(n * n);
+  std::vector<Table> responses;
   std::vector<Vector> couplings;  // the rows of M_bc
   for (Index i = 0; i < n; ++i) {
     Table direction(shape);
@@ -150,12 +153,13 @@ std::vector<double> lost_information(const ChainProblem& problem, const Table& l
     Table change = information.missing(direction);
     couplings.emplace_back(change.cells().begin(), change.cells().end());
     const Vector solved = information.solve_for_chains(couplings.back());
+    responses.push_back(information.as_logs(solved));
     for (Index j = 0; j <= i; ++j) {
       lost[i * n + j] = coefficient(change, j) + dot(couplings[j], solved);
       lost[j * n + i] = lost[i * n + j];
     }
   }
-  return lost;
+  return {std::move(lost), std::move(responses)};
 }
 
 }  // namespace trailmix::chains

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 import trailmix as tm
 
 ROWS = [list("abcabcabcabc"), list("acbacbacbacb")] * 12
-WEIGHTED = tm.Sequences(ROWS, users=np.arange(24) % 6, weights=1 + np.arange(24) % 2 * 4)
+COUNTED = tm.Sequences(ROWS, users=np.arange(24) % 6, counts=1 + np.arange(24) % 2 * 4)
 MODELS = {
     "n_clusters": tm.MarkovMixture(1, n_init=2, random_state=0),
     "n_topics": tm.DNTM(1, 2, n_sweeps=20, random_state=0),
@@ -20,7 +20,7 @@ each_model = pytest.mark.parametrize(("size", "model"), MODELS.items())
 
 
 @each_model
-@pytest.mark.parametrize("data", [ROWS, WEIGHTED], ids=["lists", "Sequences"])
+@pytest.mark.parametrize("data", [ROWS, COUNTED], ids=["lists", "Sequences"])
 def test_a_grid_search_finds_both_kinds(size, model, data):
     search = GridSearchCV(model, {size: [1, 2]}, cv=3, error_score="raise").fit(data)
     assert search.best_params_ == {size: 2}
@@ -28,16 +28,16 @@ def test_a_grid_search_finds_both_kinds(size, model, data):
 
 
 @each_model
-def test_folds_keep_their_weights(size, model):
+def test_folds_keep_their_counts(size, model):
     folds = KFold(3).split(ROWS)
-    expected = [clone(model).fit(WEIGHTED[train]).score(WEIGHTED[test]) for train, test in folds]
-    assert_array_equal(cross_val_score(model, WEIGHTED, cv=3), expected)
+    expected = [clone(model).fit(COUNTED[train]).score(COUNTED[test]) for train, test in folds]
+    assert_array_equal(cross_val_score(model, COUNTED, cv=3), expected)
     assert not np.allclose(cross_val_score(model, ROWS, cv=3), expected)
 
 
 def test_folds_keep_their_users():
     model = tm.MarkovMixture(2, by="user", n_init=2, random_state=0)
-    scores = cross_val_score(model, WEIGHTED, groups=WEIGHTED.groups(), cv=GroupKFold(3))
+    scores = cross_val_score(model, COUNTED, groups=COUNTED.groups(), cv=GroupKFold(3))
     assert np.isfinite(scores).all()
 
 
@@ -55,4 +55,4 @@ def test_a_clone_starts_from_the_same_init(as_arrays):
     init = (start.weights_, start.initial_, start.transitions_) if as_arrays else start
     model = tm.MarkovMixture(2, init=init, method="em")
     assert_allclose(clone(model).fit(ROWS).transitions_, model.fit(ROWS).transitions_)
-    assert np.isfinite(cross_val_score(model, WEIGHTED, cv=2, error_score="raise")).all()
+    assert np.isfinite(cross_val_score(model, COUNTED, cv=2, error_score="raise")).all()

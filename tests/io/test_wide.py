@@ -81,9 +81,9 @@ def test_a_year_given_as_a_number_is_explained(write):
 
 def test_a_column_of_paths_is_split(write):
     path = write("path,n\nad > paid search > ad,3\n,1\nshop,2\nad>shop,1\nshop,4\nTotal,11\n")
-    sequences = tm.read_wide(path, ["path"], split=">", weights="n")
+    sequences = tm.read_wide(path, ["path"], split=">", counts="n")
     assert drawn(sequences) == ["apa", "s", "as", "s"]
-    assert sequences.weights.tolist() == [3, 2, 1, 4]
+    assert sequences.counts.tolist() == [3, 2, 1, 4]
     assert sequences.states == ["ad", "paid search", "shop"]
     assert drawn(tm.read_wide(pd.read_csv(path), "path", split=">"))[:3] == ["apa", "", "s"]
     with pytest.raises(ValueError, match="is a path, not one step; pass split='>'"):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -89,3 +90,26 @@ def test_new_data_must_have_known_covariates():
         model.predict([[0, 1]])
     with pytest.raises(ValueError, match="'town' has the value 'z'"):
         model.predict(tm.Sequences([[0, 1]], attributes={"town": ["z"]}))
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_word_among_numbers_is_named(tmp_path, as_file):
+    ages = [*range(20, 60), "unknown"]
+    source = pd.DataFrame({"age": ages, "first": "a", "second": np.resize(["a", "b"], 41)})
+    if as_file:
+        source.to_csv(tmp_path / "people.csv", index=False)
+        source = tmp_path / "people.csv"
+    people = tm.read_wide(source, ["first", "second"], attributes=["age"])
+    model = tm.MarkovMixture(1, covariates=["age"])
+    with pytest.raises(ValueError, match=r"'age' holds 40 different .* 'unknown'.* leave those"):
+        model.fit(people)
+    model.fit(tm.Sequences(list(people[:40]), attributes={"age": ages[:40]}))
+    with pytest.raises(ValueError, match="fitted on numbers, not on 'unknown'"):
+        model.predict(people)
+
+
+def test_categories_may_include_a_few_numbers():
+    sequences = simulate(90, 30, 0, children=lambda x: np.resize(["1", "2", "3+"], len(x)))
+    model = tm.MarkovMixture(2, covariates=["children"], random_state=0).fit(sequences)
+    terms = model.coefficient_table(sequences).loc[1].index
+    assert list(terms) == ["(intercept)", "children=2", "children=3+"]

@@ -171,3 +171,20 @@ def test_killing_a_worker_mid_fit_loses_nothing(client, log, events, monkeypatch
     model = log.fit(tm.MarkovMixture(3, method="em", tol=0, max_iter=15, random_state=0))
     assert not victim.is_running() or victim.status() == psutil.STATUS_ZOMBIE
     assert_same_as_one_process(model, events)
+
+
+@pytest.mark.parametrize("by", ["sequence", "user"])
+def test_weights_are_scaled_by_the_whole_log(client, events, tmp_path, by):
+    events = events.assign(w=100.0 * (1 + events["bucket"]), n=events["sequence"] % 3)
+    events["age"] = events["sequence"] // 3 % 7
+    for bucket, part in events.groupby("bucket"):
+        part.to_parquet(tmp_path / f"{bucket}.parquet")
+    options = COLUMNS | {"weights": "w", "counts": "n", "attributes": ["age"]}
+    params = {"method": "em", "smoothing": 1, "by": by, "covariates": ["age"], "random_state": 0}
+    params |= {"max_iter": 5, "tol": 0}
+    sequences = tm.read_events(events, **options)
+    start = tm.MarkovMixture(2, n_init=1, random_state=0).fit(sequences)
+    remote = tm.DaskLog(client, tmp_path, **options).fit(tm.MarkovMixture(2, init=start, **params))
+    local = tm.MarkovMixture(2, init=start, **params).fit(sequences)
+    assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_, rel=1e-9)
+    assert_allclose(remote.coefficients_, local.coefficients_, atol=1e-7)

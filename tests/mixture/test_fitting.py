@@ -28,7 +28,7 @@ def test_the_objective_never_falls(problem, smoothing, method):
     model = tm.MarkovMixture(len(start[0]), random_state=0, **options).fit(sequences)
     assert (np.diff(model.trace_) > -1e-9).all()
     assert model.log_likelihood_ == pytest.approx(
-        model.score_samples(sequences) @ sequences.weights, abs=1e-8
+        model.score_samples(sequences) @ sequences.effective_weights(), abs=1e-8
     )
     assert_sound(model)
 
@@ -91,15 +91,6 @@ def test_more_clusters_than_distinct_sequences_are_named(smoothing):
             [list("abab"), list("bbbb")] * 10
         )
     assert_sound(model)
-
-
-def test_a_weight_of_three_is_three_copies():
-    rows = list(planted(2, 4).sample(40, 12, random_state=0))
-    weighted = tm.Sequences(rows, weights=[3] * 10 + [1] * 30)
-    a = tm.MarkovMixture(2, smoothing=1, random_state=0).fit(weighted)
-    b = tm.MarkovMixture(2, smoothing=1, random_state=0).fit(rows + rows[:10] * 2)
-    assert_array_equal(a.transitions_, b.transitions_)
-    assert a.bic(weighted) == pytest.approx(b.bic(rows + rows[:10] * 2))
 
 
 def test_groups_that_differ_only_in_order():

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(nothing to score|fewer cluste
 
 def assert_one_step_matches(sequences, start):
     counts = count_tensor(sequences)
-    after = m_step(counts, e_step(counts, *start)[0] * sequences.weights[:, None])
+    after = m_step(counts, e_step(counts, *start)[0] * sequences.effective_weights()[:, None])
     model = tm.MarkovMixture(
         len(start[0]), method="em", init=start, smoothing=0, tol=0, max_iter=1
     ).fit(sequences)
@@ -22,7 +22,7 @@ def assert_one_step_matches(sequences, start):
     has_data = after[2].sum(axis=2) > 0.5
     assert_allclose(model.transitions_[has_data], after[2][has_data], atol=1e-12)
     assert_allclose(model.transitions_.sum(axis=2), 1)
-    expected = sequences.weights @ e_step(counts, *after)[1]
+    expected = sequences.effective_weights() @ e_step(counts, *after)[1]
     assert_allclose(model.log_likelihood_, expected, rtol=1e-12, atol=1e-11)
 
 

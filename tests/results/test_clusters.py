@@ -27,7 +27,9 @@ def rough():
 
 def masses(found):
     data = found.sequences
-    return zip(data, found.model.predict_proba(data) * data.weights[:, None], strict=True)
+    return zip(
+        data, found.model.predict_proba(data) * data.effective_weights()[:, None], strict=True
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*nothing to score")

@@ -25,6 +25,14 @@ def coverage(estimate, truth):
     return np.mean((estimate.low <= truth) & (truth <= estimate.high))
 
 
+def test_counts_are_copies():
+    counts, values = np.array([3, 0, 1, 7, 2]), np.array([1.0, 9, 4, 2, 6])
+    ours = Levels(sequences(5, counts=counts), np.zeros(5, int), 1)
+    theirs, copied = Levels(sequences(13), np.zeros(13, int), 1), values.repeat(counts)
+    assert np.ravel(ours.mean(values)) == pytest.approx(np.ravel(theirs.mean(copied)))
+    assert np.ravel(ours.share(values > 3)) == pytest.approx(np.ravel(theirs.share(copied > 3)))
+
+
 @pytest.mark.parametrize("hits", [0, 1, 7, 20])
 def test_independent_sequences_get_the_exact_binomial_interval(hits):
     found = Levels(sequences(20), np.zeros(20, int), 1).share(np.arange(20) < hits)

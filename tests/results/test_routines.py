@@ -95,10 +95,10 @@ def test_a_day_that_starts_at_four(planted):
     assert describe(days).profile(0).columns[[0, -1]].tolist() == ["04:00", "03:30"]
 
 
-def test_weights_count_as_copies(planted):
+def test_counts_are_copies(planted):
     model, days, _ = planted
     copies = np.arange(len(days)) % 3
-    weighted = tm.Routines(model, tm.Sequences(list(days), weights=copies))
+    weighted = tm.Routines(model, tm.Sequences(list(days), counts=copies))
     repeated = tm.Routines(model, list(days[np.repeat(np.arange(len(days)), copies)]))
     np.testing.assert_allclose(weighted.summary["share"], repeated.summary["share"])
     pd.testing.assert_frame_equal(weighted.profiles, repeated.profiles)

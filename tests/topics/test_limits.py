@@ -107,7 +107,7 @@ def test_bad_arrays_give_only_clear_errors(isa, names, data):
 
 def test_more_steps_than_the_limit():
     with pytest.raises(tm.LimitError, match="up to 2,147,483,646 steps"):
-        tm.DNTM(2, 2).fit(tm.Sequences([list("abab")], weights=[1e9]))
+        tm.DNTM(2, 2).fit(tm.Sequences([list("abab")], counts=[1e9]))
 
 
 UNDER_A_CAP = """
@@ -124,7 +124,7 @@ resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for job in (
     lambda: tm.DNTM(1000, 2).fit(many),
     lambda: tm.DNTM(1000, 4, n_threads=1).fit(wide),
-    lambda: tm.DNTM(2, 2).fit(tm.Sequences([list("abab")], weights=[1e8])),
+    lambda: tm.DNTM(2, 2).fit(tm.Sequences([list("abab")], counts=[1e8])),
     lambda: model.transform(many),
     lambda: tm.Routines(model, many),
     lambda: model.sample(10**7),

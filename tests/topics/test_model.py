@@ -120,15 +120,15 @@ def test_short_sequences_are_reported_and_keep_their_rows():
     np.testing.assert_allclose(model.doc_topic_[1:3], [model.alpha_ / model.alpha_.sum()] * 2)
 
 
-def test_a_weight_of_three_is_three_copies():
+def test_a_count_of_three_is_three_copies():
     one, two, three = list("aabba"), list("ccabc"), list("bcbcb")
     model = tm.DNTM(2, 2, n_sweeps=20, random_state=0)
-    weighted = clone(model).fit(tm.Sequences([one, three, two], weights=[3, 0, 1]))
+    weighted = clone(model).fit(tm.Sequences([one, three, two], counts=[3, 0, 1]))
     model.fit([one, one, one, two])
     np.testing.assert_array_equal(weighted.first_labels(), model.first_labels())
     expected = [model.doc_topic_[:3].mean(axis=0), *model.transform([three]), model.doc_topic_[3]]
     np.testing.assert_allclose(weighted.doc_topic_, expected)
-    assert model.score(tm.Sequences([one, two], weights=[3, 1])) == pytest.approx(
+    assert model.score(tm.Sequences([one, two], counts=[3, 1])) == pytest.approx(
         model.score([one, one, one, two])
     )
 
@@ -186,8 +186,8 @@ def test_bad_arguments(days, options, message):
         ([], "nothing to fit"),
         ([[None, None]], "nothing to fit"),
         ([list("ab"), list("abc")], "bands=2 needs sequences of one length"),
-        (tm.Sequences([list("ab")], weights=[0.5]), "weights must be whole numbers, not 0.5"),
-        (tm.Sequences([list("ab")], weights=[0]), "every weight is 0"),
+        (tm.Sequences([list("ab")] * 2, weights=[1, 3]), "such as 1 and 3.* pass them as counts="),
+        (tm.Sequences([list("ab")], weights=[0]), "every count or weight is 0"),
     ],
 )
 def test_bad_data(sequences, message):

@@ -13,6 +13,7 @@ from trailmix.base.printing import valid_unicode
 from trailmix.data.labels import GAP, Codes, Label, as_label, is_missing, label_array
 
 _NOT_SEQUENCES = (str, bytes, Mapping, Set)
+MAX_COPIES = 2**53  # in all; floats hold every whole number up to this
 
 
 def read_only[T: np.generic](array: NDArray[T]) -> NDArray[T]:
@@ -125,17 +126,38 @@ def checked_users(users: ArrayLike, count: int) -> NDArray[Any]:
     return label_array(labels)
 
 
-def checked_weights(weights: ArrayLike, count: int) -> NDArray[np.float64]:
-    given = _one_each("weights", weights, count)
+def _amounts(name: str, values: ArrayLike, count: int) -> NDArray[np.float64]:
+    given = _one_each(name, values, count)
     try:
         array = given.astype(np.float64, casting="unsafe" if given.dtype == object else "same_kind")
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"weights must be numbers ({error})") from None
+        raise ValueError(f"{name} must be numbers ({error})") from None
     if (bad := np.flatnonzero(~np.isfinite(array) | (array < 0))).size:
         raise ValueError(
-            f"weights must be finite and at least 0, but sequence {bad[0]} has {array[bad[0]]}"
+            f"{name} must be finite and at least 0, but sequence {bad[0]} has {array[bad[0]]}"
         )
     return array
+
+
+def checked_weights(weights: ArrayLike | None, count: int) -> NDArray[np.float64]:
+    return np.ones(count) if weights is None else _amounts("weights", weights, count)
+
+
+def checked_counts(counts: ArrayLike | None, count: int) -> NDArray[np.int64]:
+    if counts is None:
+        return np.ones(count, np.int64)
+    array = _amounts("counts", counts, count)
+    fractional = np.flatnonzero(array != np.floor(array))
+    if fractional.size:
+        raise ValueError(
+            f"counts must be whole numbers, but sequence {fractional[0]} has "
+            f"{array[fractional[0]]}; for sampling weights, pass weights="
+        )
+    if array.max(initial=0) > MAX_COPIES or array.sum() > MAX_COPIES:
+        raise ValueError(
+            f"counts must add up to at most {MAX_COPIES:.0e}, but one is {array.max():g}"
+        )
+    return array.astype(np.int64)
 
 
 def checked_attributes(attributes: Any, count: int) -> dict[str, NDArray[Any]]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from trailmix.data import checks
+from trailmix.data import checks, weighting
 from trailmix.data.labels import GAP, Label, code_table, encode, label_array
 from trailmix.data.recipe import Recipe
 from trailmix.data.times import Datetimes, DayClock, Locality, Ties
@@ -22,6 +22,7 @@ class Columns:
     states: list[Label]
     users: NDArray[Any] | None
     weights: NDArray[np.float64]
+    counts: NDArray[np.int64]
     attributes: dict[str, NDArray[Any]]
     clock: DayClock | None
     left_out: dict[str, int]
@@ -33,6 +34,9 @@ class Columns:
     _user_index: tuple[NDArray[Any], NDArray[np.int64]] | None
     # The weights before ``balance_users`` scaled them, if it did.
     _unbalanced_weights: NDArray[np.float64] | None = None
+    # The weight that counts as one observation, where a larger whole sets it: a log that these
+    # sequences are a part of, or the data that they were resampled from. Otherwise it is the mean.
+    _mean_weight: float | None = None
     # What a reader read, which ``write_results`` must not replace.
     _files: tuple[Path, ...] = ()
 
@@ -83,6 +87,10 @@ class Columns:
         gaps_before = np.searchsorted(np.flatnonzero(self.codes == GAP), self.offsets)
         return np.diff(self.offsets - gaps_before)
 
+    def effective_weights(self) -> NDArray[np.float64]:
+        """How much each sequence counts: its count, times its weight over the mean weight."""
+        return weighting.scaled(self.weights, self.counts, self._mean_weight) * self.counts
+
     def user_index(self) -> tuple[NDArray[Any], NDArray[np.int64]]:
         """The distinct users, and each sequence's position among them."""
         if self.users is None:
@@ -100,7 +108,7 @@ class Columns:
         """Each sequence's independent unit, numbered from 0, for splitting and resampling.
 
         One user's sequences resemble each other, so the unit is the user where there are several
-        users. Otherwise it is the sequence itself.
+        users. Otherwise it is the sequence itself, whose copies are independent too.
         """
         if self.users is not None:
             users, positions = self.user_index()

@@ -24,6 +24,8 @@ def summary(data: Columns) -> str:
     elif len(data):
         low, middle, high = np.percentile(data.lengths, [0, 50, 100])
         lines.append(f"lengths: {low:,.0f} to {high:,.0f}, median {middle:,.0f}")
+    if (data.counts != 1).any():
+        lines.append(f"counts: {data.counts.sum():,} copies in all")
     if (data.weights != 1).any():
         lines.append(f"weights: {data.weights.sum():,.1f} in all")
     if data.attributes:
@@ -64,6 +66,8 @@ def frame(data: Columns) -> pd.DataFrame:
             columns["local_time"] = data.local_times
     if (data.weights != 1).any():
         columns["weight"] = data.weights[sequence]
+    if (data.counts != 1).any():
+        columns["count"] = data.counts[sequence]
     for name, values in data.attributes.items():
         while name in columns:
             name += "_"

@@ -1,5 +1,6 @@
 """The one data type that every model takes."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType
 from typing import Any, Literal, Self, overload
@@ -16,6 +17,7 @@ from trailmix.data.labels import Label as Label
 from trailmix.data.labels import code_table, encode
 from trailmix.data.times import DayClock as DayClock
 from trailmix.data.times import Locality, Ties, checked_times, flattened_times
+from trailmix.data.weighting import row_of_each_copy
 
 type Attributes = Mapping[str, ArrayLike] | pd.DataFrame
 type Selection = slice | Sequence[Any] | NDArray[Any] | pd.Series[Any]
@@ -31,8 +33,10 @@ class Sequences(Columns):
         sequences: Lists of labels, which are strings or integers. None, NaN and "" are gaps,
             which no transition crosses.
         states: Fixes the alphabet and its order.
-        users, weights: One value a sequence.
+        users: One label a sequence.
+        weights: A sampling weight for each sequence, as in a survey. Only their ratios matter.
         attributes: Columns with one value a sequence, as a dict or a data frame.
+        counts: How many times each sequence was observed. A count of 3 means three copies.
         times: Lists of datetimes or ISO text, with one for each label, in order of time.
 
     Example:
@@ -49,6 +53,7 @@ class Sequences(Columns):
         weights: ArrayLike | None = None,
         attributes: Attributes | None = None,
         *,
+        counts: ArrayLike | None = None,
         times: Iterable[Iterable[Any]] | None = None,
     ) -> None:
         labels, offsets = checks.flattened(sequences)
@@ -63,7 +68,9 @@ class Sequences(Columns):
                 )
             codes, found = table[codes], states
         flat_times = None if times is None else flattened_times(times, offsets)
-        made = self.from_codes(codes, offsets, found, users, weights, attributes, times=flat_times)
+        made = self.from_codes(
+            codes, offsets, found, users, weights, attributes, counts=counts, times=flat_times
+        )
         self.__setstate__(vars(made))
 
     @classmethod
@@ -76,6 +83,7 @@ class Sequences(Columns):
         weights: ArrayLike | None = None,
         attributes: Attributes | None = None,
         *,
+        counts: ArrayLike | None = None,
         times: ArrayLike | None = None,
         clock: DayClock | None = None,
         left_out: Mapping[str, int] | None = None,
@@ -102,7 +110,8 @@ class Sequences(Columns):
             offsets=offsets,
             states=states,
             users=None if users is None else checks.checked_users(users, count),
-            weights=np.ones(count) if weights is None else checks.checked_weights(weights, count),
+            weights=checks.checked_weights(weights, count),
+            counts=checks.checked_counts(counts, count),
             attributes={} if attributes is None else checks.checked_attributes(attributes, count),
             clock=clock,
             left_out={reason: int(n) for reason, n in (left_out or {}).items() if n},
@@ -174,6 +183,7 @@ class Sequences(Columns):
             "_unbalanced_weights": None if unbalanced is None else unbalanced[which],
             "users": None if self.users is None else self.users[which],
             "weights": self.weights[which],
+            "counts": self.counts[which],
             "attributes": {name: values[which] for name, values in self.attributes.items()},
         }
 
@@ -181,11 +191,16 @@ class Sequences(Columns):
         """Drop sequences, and count each under the first reason that applies to it."""
         keep, left_out = np.ones(len(self), bool), dict(self.left_out)
         for reason, mask in dropped.items():
-            count = int(np.count_nonzero(mask & keep))
+            count = int(self.counts[mask & keep].sum())
             if count:
                 left_out[reason] = left_out.get(reason, 0) + count
-                keep &= ~mask
+            keep &= ~mask
         return self[keep]._with(left_out=left_out, _ties=self._ties)
+
+    def _of_copies(self, rows: NDArray[np.int64]) -> Self:
+        """The sequences at these positions, each with the number of times that it is listed."""
+        counts = np.bincount(rows, minlength=len(self))
+        return self._with(counts=counts)[counts > 0]
 
     def __repr__(self) -> str:
         return display.summary(self)
@@ -194,10 +209,10 @@ class Sequences(Columns):
         """The sequences as a table with one row a step.
 
         Returns:
-            The columns sequence, user, step, state (missing at a gap), time, local_time and
-            weight, and then the attributes. ``user``, ``time`` and ``weight`` appear where there
-            are any, and ``local_time`` where the data has a zone or offsets. An attribute that
-            has the name of one of these columns gets an underscore after it.
+            The columns sequence, user, step, state (missing at a gap), time, local_time, weight
+            and count, and then the attributes. ``user``, ``time``, ``weight`` and ``count`` appear
+            where there are any, and ``local_time`` where the data has a zone or offsets. An
+            attribute that has the name of one of these columns gets an underscore after it.
         """
         return display.frame(self)
 
@@ -217,7 +232,9 @@ class Sequences(Columns):
         if whole_number("min_user_events", min_user_events, 0):
             user = self.user_index()[1]
             reason = f"sequences of users with fewer than {min_user_events:,} events"
-            dropped[reason] = np.bincount(user, events)[user] < min_user_events
+            dropped[reason] = (
+                np.bincount(user, events * self.counts.astype(float))[user] < min_user_events
+            )
         too_short = events < whole_number("min_length", min_length, 0)
         dropped[f"sequences of fewer than {min_length:,} events"] = too_short
         return self._without(dropped)
@@ -228,26 +245,32 @@ class Sequences(Columns):
         """Stop active users from dominating. Me is the median number of sequences a user.
 
         "sample" keeps at most Me (rounded down) random sequences of each user. "weight" keeps
-        them all, and multiplies each weight by min(1, Me / its user's count). Both start
+        them all, and multiplies each weight by min(1, Me / its user's sequences). Both start
         from the weights as they were before any balancing, so a second call does not compound.
+        Each copy counts as a sequence.
         """
         one_of("method", method, ("weight", "sample"))
         user = self.user_index()[1]
-        counts = np.bincount(user)
-        median = float(np.median(counts)) if len(self) else 0.0
+        sizes = np.bincount(user, self.counts).astype(np.int64)  # each user's sequences
+        median = float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
         weights = self.weights if self._unbalanced_weights is None else self._unbalanced_weights
         if method == "weight":
-            balanced = weights * np.minimum(1, median / counts[user])
+            balanced = weights * np.minimum(1, median / np.maximum(sizes[user], 1))
             return self._with(weights=balanced, _unbalanced_weights=weights)
-        shuffled = generator(random_state).permutation(len(self))
+
+        shuffled = generator(random_state).permutation(row_of_each_copy(self.counts))
         by_user = shuffled[np.argsort(user[shuffled], kind="stable")]
-        rank = np.empty_like(user)
-        rank[by_user] = np.arange(len(self)) - np.repeat(np.cumsum(counts) - counts, counts)
-        dropped = {f"sequences beyond {int(median):,} a user": rank >= int(median)}
-        return self._with(weights=weights, _unbalanced_weights=None)._without(dropped)
+        rank = np.arange(len(by_user)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        kept = by_user[rank < int(median)]
+        dropped = {f"sequences beyond {int(median):,} a user": len(by_user) - len(kept)}
+        left_out = dict(Counter(self.left_out) + Counter(dropped))
+        unbalanced = self._with(weights=weights, _unbalanced_weights=None)
+        return unbalanced._of_copies(kept)._with(left_out=left_out, _ties=self._ties)
 
     def split(self, test_size: float = 0.2, random_state: RandomState = None) -> tuple[Self, Self]:
         """Split at random, keeping each user's sequences together.
+
+        Without users, the copies of a sequence are shared out one by one.
 
         Args:
             test_size: The test set's share of the users, or of the sequences if there are none.
@@ -258,7 +281,7 @@ class Sequences(Columns):
         """
         if real_number("test_size", test_size, 0, 1) in (0, 1):
             raise ValueError(f"test_size must be a share between 0 and 1, not {test_size!r}")
-        count = len(self) if self.users is None else len(self.user_index()[0])
+        count = int(self.counts.sum()) if self.users is None else len(self.user_index()[0])
         if count < 2:
             units = "sequences" if self.users is None else "users"
             raise ValueError(
@@ -266,7 +289,12 @@ class Sequences(Columns):
                 "slice them, as in sequences[:20] and sequences[20:]"
             )
         n_test = min(max(round(test_size * count), 1), count - 1)
-        in_test = (generator(random_state).permutation(count) < n_test)[self.groups()]
+        rng = generator(random_state)
+        if self.users is None:
+            rows = row_of_each_copy(self.counts)
+            in_test = rng.permutation(count) < n_test
+            return self._of_copies(rows[~in_test]), self._of_copies(rows[in_test])
+        in_test = (rng.permutation(count) < n_test)[self.groups()]
         return self[~in_test], self[in_test]
 
 

@@ -1,16 +1,17 @@
-"""Columns that have one value a sequence: covariates and weights."""
+"""Columns that have one value a sequence: covariates, weights and counts."""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Self, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trailmix.data.labels import GAP, Codes, is_missing
-from trailmix.io.columns import Column
+from trailmix.io.columns import Column, as_columns
 from trailmix.io.states import cell_label
 from trailmix.io.time_formats import NO_VALUE
 
@@ -69,33 +70,75 @@ def attribute(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[Any]:
     return np.asarray(labels[which])
 
 
-def weights_from(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[np.float64]:
-    weights = attribute(name, codes, found)
-    if weights.dtype == object:
-        bad = next(
-            (value for value in weights if not _STYLES[".", ","].fullmatch(str(value))), weights[0]
-        )
-    elif (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
-        bad = None if np.isnan(weights[wrong][0]) else float(weights[wrong][0])
+def _amounts(name: Column, what: str, codes: Codes, found: Sequence[Any]) -> NDArray[np.float64]:
+    """A column of weights or of counts. ``what`` is "weight" or "count"."""
+    amounts = attribute(name, codes, found)
+    if amounts.dtype == object:
+        words = (value for value in amounts if not _STYLES[".", ","].fullmatch(str(value)))
+        bad = next(words, amounts[0])
     else:
-        return weights
+        wrong = amounts[~(np.isfinite(amounts) & (amounts >= 0))]
+        if not wrong.size:
+            return amounts
+        bad = None if np.isnan(wrong[0]) else float(wrong[0])
     raise ValueError(
-        f"column {name!r} must give each sequence a weight of at least 0, "
+        f"column {name!r} must give each sequence a {what} of at least 0, "
         f"but one has {'none' if bad is None else repr(bad)}"
     )
 
 
-def describe(
-    attributes: Sequence[Column],
-    weights: Column | None,
-    columns: Sequence[tuple[Codes, Sequence[Any]]],
-    own: Mapping[str, NDArray[Any]],
-) -> tuple[NDArray[np.float64] | None, dict[str, NDArray[Any]]]:
-    """Weights, and the reader's ``own`` attributes followed by those that the user asked for.
+def _counts(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[np.float64]:
+    counts = _amounts(name, "count", codes, found)
+    fractions = counts[counts != np.floor(counts)]
+    if fractions.size:
+        raise ValueError(
+            f"column {name!r} must give each sequence a whole count, but one has {fractions[0]}; "
+            "for sampling weights, pass weights="
+        )
+    return counts
 
-    ``columns`` has the codes and the values of each attribute, and then of the weights.
-    """
-    described = dict(own)
-    for name, column in zip(attributes, columns, strict=False):
-        described[f"{name}_" if name in own else str(name)] = attribute(name, *column)
-    return None if weights is None else weights_from(weights, *columns[-1]), described
+
+class Description(TypedDict):
+    """Arguments of ``Sequences.from_codes``."""
+
+    attributes: dict[str, NDArray[Any]]
+    weights: NDArray[np.float64] | None
+    counts: NDArray[np.float64] | None
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    """The columns that a reader was asked to keep for each sequence."""
+
+    attributes: list[Column]
+    weights: list[Column]  # one or none
+    counts: list[Column]  # one or none
+
+    @classmethod
+    def of(
+        cls, attributes: Sequence[Column] | None, weights: Column | None, counts: Column | None
+    ) -> Self:
+        for name, column in (("weights", weights), ("counts", counts)):
+            if len(as_columns(name, column)) > 1:
+                raise ValueError(f"{name} must be one column, not {column!r}")
+        return cls(
+            as_columns("attributes", attributes),
+            as_columns("weights", weights),
+            as_columns("counts", counts),
+        )
+
+    @property
+    def columns(self) -> list[Column]:
+        return self.attributes + self.weights + self.counts
+
+    def describe(
+        self, cells: Sequence[tuple[Codes, Sequence[Any]]], own: Mapping[str, NDArray[Any]]
+    ) -> Description:
+        """From the codes and values of each of ``columns``. The reader's ``own`` come first."""
+        unread = iter(cells)
+        attributes = dict(own)
+        for name in self.attributes:
+            attributes[f"{name}_" if name in own else str(name)] = attribute(name, *next(unread))
+        weights = _amounts(self.weights[0], "weight", *next(unread)) if self.weights else None
+        counts = _counts(self.counts[0], *next(unread)) if self.counts else None
+        return {"attributes": attributes, "weights": weights, "counts": counts}

@@ -12,7 +12,7 @@ from trailmix.data.sequences import DayClock, Sequences
 from trailmix.data.times import Ties
 from trailmix.data.zones import DAY, MINUTE
 from trailmix.io import clock
-from trailmix.io.attributes import describe, first_values
+from trailmix.io.attributes import Descriptors, first_values
 from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.findings import note_options
@@ -92,7 +92,7 @@ def read_days(
     if not slot_length or DAY % slot_length:
         raise ValueError(f"slot must divide 24 hours, as '30min' does, not {slot!r}")
     start = clock.time_of_day("day_start", day_start)
-    described = as_columns("attributes", attributes)
+    descriptors = Descriptors.of(attributes, weights=None, counts=None)
     query = Query(
         user=user,
         states=state_columns(state),
@@ -111,7 +111,7 @@ def read_days(
             hold=held,
             diary=True,
         ),
-        extras=described,
+        extras=descriptors.columns,
         where=where,
         files=FileOptions(encoding, header, sheet, skip),
         memory_limit=memory_limit,
@@ -135,7 +135,7 @@ def read_days(
             *intervals, rows["state"][row], len(log.states), slot_length, per_day
         )
         part = {"codes": codes, "date": dates.view("M8[D]"), "owner": rows["owner"][row[first]]}
-        for i in range(len(described)):
+        for i in range(len(query.extras)):
             part[f"extra{i}"] = first_values(rows[f"extra{i}"][row], first, last + 1)
         return part | {"ties": ties}
 
@@ -143,13 +143,13 @@ def read_days(
     longest.refuse()
     assert log.timing
     dates = {"date": whole["date"]} if log.timing.dated else {}
-    extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(described))]
+    extras = [(whole[f"extra{i}"], log.cells[f"extra{i}"]) for i in range(len(query.extras))]
     return Sequences.from_codes(
         whole["codes"],
         np.arange(sum(days_so_far) + 1) * per_day,
         log.states,
         None if log.users is None else log.users[whole["owner"]],
-        *describe(described, None, extras, dates),
+        **descriptors.describe(extras, dates),
         clock=DayClock(slot_length / MINUTE, start / MINUTE),
         left_out=Counter(earlier) + log.left_out,
     )._with(_ties=Ties(int(whole["ties"].sum()), log.newest_first))

@@ -15,7 +15,7 @@ from trailmix.data.sequences import Sequences
 from trailmix.data.times import Ties
 from trailmix.data.zones import DAY, SECOND, Times
 from trailmix.io import clock
-from trailmix.io.attributes import describe, first_values
+from trailmix.io.attributes import Descriptors, first_values
 from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.log import Log, Query, Where, ranked, read_log
@@ -57,6 +57,7 @@ def read_events(
     collapse_repeats: bool = False,
     attributes: Sequence[Column] | None = None,
     weights: Column | None = None,
+    counts: Column | None = None,
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
@@ -87,7 +88,9 @@ def read_events(
         state_map: A dict or function that renames states. None makes a gap.
         min_state_count: States with fewer events become "other".
         collapse_repeats: Keep only the first event of a run of one state.
-        attributes, weights: Columns whose first value in each sequence is kept.
+        attributes: Columns whose first value in each sequence is kept.
+        weights: The column of sampling weights, as in a survey. Only their ratios matter.
+        counts: The column that says how many times each sequence was observed.
         encoding, header, sheet: For files where these cannot be told from the contents.
         skip: The number of lines before the table, for a file whose columns have no names.
         memory_limit: Rows beyond this, such as "500MB", wait in a temporary file.
@@ -104,7 +107,7 @@ def read_events(
     calendar = period and _Calendar(period, weekday, start)
     if gap is not None and time is None:
         raise ValueError("gap= needs time=, the column of times")
-    described = as_columns("attributes", attributes)
+    descriptors = Descriptors.of(attributes, weights, counts)
     query = Query(
         user=user,
         session=session,
@@ -124,7 +127,7 @@ def read_events(
             dates=period is not None,
             durations=gap is not None,
         ),
-        extras=described + as_columns("weights", weights),
+        extras=descriptors.columns,
         where=where,
         files=FileOptions(encoding, header, sheet, skip),
         memory_limit=memory_limit,
@@ -160,8 +163,7 @@ def read_events(
         whole["codes"],
         np.append(0, np.cumsum(whole["lengths"])),
         log.states,
-        None,
-        *describe(described, weights, extras, own),
+        **descriptors.describe(extras, own),
         left_out=log.left_out,
     )._with(_ties=Ties(int(whole["ties"].sum()), log.newest_first))
     if log.timing and log.timing.dated:

@@ -16,7 +16,7 @@ from trailmix.io.sources import is_frame
 from trailmix.io.table import Source
 
 # Columns that describe sequences and do not shape them. New data may lack them.
-_DESCRIPTIVE = ("weights", "attributes")
+_DESCRIPTIVE = ("weights", "counts", "attributes")
 # How a file is written. Where the recipe has None, the reader worked it out for that file.
 _OF_THE_FILE = ("encoding", "header", "sheet", "skip", "separator", "time_format")
 
@@ -25,8 +25,8 @@ def replay(recipe: Recipe, source: Source, **overrides: Any) -> Sequences:
     """Prepare new data in the way that earlier data was prepared.
 
     States are mapped, and rare ones become "other", as they did then, whatever their counts now.
-    ``since``, ``before`` and ``memory_limit`` are not repeated. Columns of weights and attributes
-    are read if the source has them.
+    ``since``, ``before`` and ``memory_limit`` are not repeated. Columns of weights, counts and
+    attributes are read if the source has them.
 
     Args:
         recipe: The ``recipe`` of the earlier sequences.
@@ -178,10 +178,13 @@ def _read(
             return run(reader, source, options, findings)
         except MissingColumnError as error:
             attributes = as_columns("attributes", options.get("attributes"))
-            if "weights" in optional and error.column in as_columns(
-                "weights", options.get("weights")
-            ):
-                options["weights"] = None
+            lacking = [
+                name
+                for name in ("weights", "counts")
+                if name in optional and error.column in as_columns(name, options.get(name))
+            ]
+            if lacking:
+                options |= dict.fromkeys(lacking)
             elif "attributes" in optional and error.column in attributes:
                 options["attributes"] = [name for name in attributes if name != error.column]
             elif findings.get("stays_were_edited"):

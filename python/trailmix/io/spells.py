@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.data.labels import GAP
 from trailmix.data.sequences import Sequences
-from trailmix.io.attributes import describe, first_values
+from trailmix.io.attributes import Descriptors, first_values
 from trailmix.io.columns import Column, as_columns
 from trailmix.io.log import Log, Query, Where, read_log
 from trailmix.io.notations import require_steps
@@ -44,6 +44,7 @@ def read_spells(
     collapse_repeats: bool = False,
     attributes: Sequence[Column] | None = None,
     weights: Column | None = None,
+    counts: Column | None = None,
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
@@ -71,13 +72,13 @@ def read_spells(
     for name, column in (("start", start), ("end", end)):
         if len(as_columns(name, column)) != 1:
             raise ValueError(f"{name} must be one column of step numbers, not {column!r}")
-    described = as_columns("attributes", attributes)
+    descriptors = Descriptors.of(attributes, weights, counts)
     query = Query(
         user=user,
         states=state_columns(state),
         rules=StateRules(state_map, min_state_count),
         times=TimeOptions(start, end, None, None, None, False, None, None, dates=False),
-        extras=described + as_columns("weights", weights),
+        extras=descriptors.columns,
         where=where,
         files=FileOptions(encoding, header, sheet, skip),
         memory_limit=memory_limit,
@@ -111,7 +112,7 @@ def read_spells(
         offsets,
         log.states,
         None if log.users is None else log.users[whole["owner"]],
-        *describe(described, weights, extras, {"start": whole["start"]}),
+        **descriptors.describe(extras, {"start": whole["start"]}),
         left_out=log.left_out,
     )
     return sequences.filter(min_length=1)  # a row of totals has no state, and is no user

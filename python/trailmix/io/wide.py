@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trailmix.data.checks import MAX_COPIES
 from trailmix.data.labels import GAP, Codes, Label
 from trailmix.data.sequences import Sequences
 from trailmix.io import decimals, notations
-from trailmix.io.attributes import describe
+from trailmix.io.attributes import Descriptors
 from trailmix.io.columns import Column, as_columns, listing, positions
 from trailmix.io.findings import recall
 from trailmix.io.log import NoEventsError, keep, ranked
@@ -24,6 +25,7 @@ from trailmix.io.table import BATCH_ROWS, Source, Table, read_table
 type Steps = Sequence[Column] | slice
 type Coded = tuple[Codes, list[Any]]
 type Offsets = NDArray[np.int64]
+type Copies = NDArray[np.float64] | None  # of each row
 
 _LEAST_BATCH_ROWS = 4096
 _R_MISSING = "NA"
@@ -39,6 +41,7 @@ def read_wide(
     user: Column | None = None,
     attributes: Sequence[Column] | None = None,
     weights: Column | None = None,
+    counts: Column | None = None,
     state_map: StateMap | None = None,
     min_state_count: int = 0,
     collapse_repeats: bool = False,
@@ -69,8 +72,8 @@ def read_wide(
         raise ValueError(f"split must be text such as '>' or ' ', not {split!r}")
     rules = StateRules(state_map, min_state_count)
     files = FileOptions(encoding, header, sheet, skip, ragged=True)
-    described = as_columns("attributes", attributes)
-    quantities = described + as_columns("weights", weights)
+    descriptors = Descriptors.of(attributes, weights, counts)
+    quantities = descriptors.columns
     others = as_columns("user", user) + quantities
     channels = [_steps(source, steps, others, files) for steps in _channels(columns)]
     if not all(channels):
@@ -109,19 +112,18 @@ def read_wide(
         ranks, names = ranked(cells)
         users = names[ranks[user_codes[kept]]]
 
+    description = descriptors.describe([(column[kept], cells) for column, cells in rest], {})
+    copies = description["counts"]
     grids = [(grid[kept], cells) for grid, cells in grids]
     if split is None:
-        codes, offsets, states = _from_steps(grids, rules, left_out)
+        codes, offsets, states = _from_steps(grids, copies, rules, left_out)
     else:
-        codes, offsets, states = _from_paths(grids[0], split, rules, left_out)
+        codes, offsets, states = _from_paths(grids[0], copies, split, rules, left_out)
     if not states:
         raise NoEventsError(f"the columns from {steps[0]!r} to {steps[-1]!r} hold no states")
     if collapse_repeats:
         codes, offsets = collapse(codes, offsets, left_out)
-    extras = [(column[kept], cells) for column, cells in rest]
-    return Sequences.from_codes(
-        codes, offsets, states, users, *describe(described, weights, extras, {}), left_out=left_out
-    )
+    return Sequences.from_codes(codes, offsets, states, users, **description, left_out=left_out)
 
 
 def _is_total(column: Coded) -> NDArray[np.bool_]:
@@ -144,8 +146,16 @@ def _names_na(state_map: StateMap | None) -> bool:
     return _R_MISSING in state_map
 
 
+def _events_by_code(codes: Codes, lengths: Offsets | int, copies: Copies) -> NDArray[np.int64]:
+    """Over all copies. A row with none counts once, so that its states are still known."""
+    if copies is None:
+        return tally(np.zeros(0, np.int64), codes)
+    per_step = np.repeat(copies.clip(1, MAX_COPIES), lengths)
+    return np.bincount(codes - GAP, per_step)[1:].astype(np.int64)
+
+
 def _from_steps(
-    grids: list[Coded], rules: StateRules, left_out: Counter[str]
+    grids: list[Coded], copies: Copies, rules: StateRules, left_out: Counter[str]
 ) -> tuple[Codes, Offsets, list[Label]]:
     """Codes, offsets and states, from each channel's grid of shape (rows, steps)."""
     first_grid, first_labels = grids[0]
@@ -155,7 +165,7 @@ def _from_steps(
     combinations = Channels()
     codes = combinations.combine([grid.ravel() for grid, _ in grids])
     found = combinations.labels([cells for _, cells in grids])
-    table, states = rules.alphabet(found, tally(np.zeros(0, np.int64), codes), left_out)
+    table, states = rules.alphabet(found, _events_by_code(codes, width, copies), left_out)
     grid = table[codes].reshape(-1, width)
     # A step is inside its sequence if it, or any step after it, has a state.
     inside = np.logical_or.accumulate(grid[:, ::-1] != GAP, axis=1)[:, ::-1]
@@ -163,7 +173,7 @@ def _from_steps(
 
 
 def _from_paths(
-    column: Coded, separator: str, rules: StateRules, left_out: Counter[str]
+    column: Coded, copies: Copies, separator: str, rules: StateRules, left_out: Counter[str]
 ) -> tuple[Codes, Offsets, list[Label]]:
     """Codes, offsets and states, from a column of paths. Each distinct path is split once."""
     path_of_row, paths = column[0].ravel(), column[1]
@@ -172,11 +182,11 @@ def _from_paths(
     path_starts = np.cumsum(path_lengths) - path_lengths
 
     lengths = path_lengths[path_of_row]
-    notations.require_steps(lengths.sum(dtype=float), "the paths", "merge equal rows by weights=")
+    notations.require_steps(lengths.sum(dtype=float), "the paths", "merge equal rows by counts=")
     offsets = np.append(0, np.cumsum(lengths))
     row_to_path = np.repeat(path_starts[path_of_row] - offsets[:-1], lengths)
     codes = path_codes[np.arange(offsets[-1]) + row_to_path]
-    counts = tally(np.zeros(0, np.int64), codes)
+    counts = _events_by_code(codes, lengths, copies)
     table, states = rules.alphabet([(label,) for label in labels], counts, left_out)
     return table[codes], offsets, states
 

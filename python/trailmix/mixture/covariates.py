@@ -15,6 +15,8 @@ from trailmix.mixture.units import Units
 
 MAX_TERMS = 500
 _COLLINEAR = 1e-6  # a term with less of its spread left after those before it adds nothing
+# A scale from 0 to 10, or the twelve months, may be categories. More numbers are a quantity.
+_MOST_NUMBERED_LEVELS = 12
 
 
 def covariate_column(units: Units, name: str) -> NDArray[Any]:
@@ -35,6 +37,28 @@ def covariate_column(units: Units, name: str) -> NDArray[Any]:
     return units.one_each(values, f"covariate {name!r}")
 
 
+def _words_among(labels: Sequence[str]) -> list[str]:
+    """The labels that are not numbers, whichever marks of decimals and thousands they have."""
+    digits = pd.Series(labels).str.replace(r"[.,' ]", "", regex=True)
+    is_word = pd.to_numeric(digits, errors="coerce").isna()
+    return [label for label, word in zip(labels, is_word, strict=True) if word]
+
+
+def _levels_of(name: str, column: NDArray[Any]) -> list[str]:
+    """The categories of a column of text. A quantity with a stray word in it is refused."""
+    levels = sorted(set(column))
+    words = _words_among(levels)
+    n_numbers = len(levels) - len(words)
+    if words and n_numbers > max(_MOST_NUMBERED_LEVELS, len(words)):
+        raise ValueError(
+            f"covariate {name!r} holds {n_numbers:,} different numbers, but also "
+            f"{', '.join(map(repr, words[:3]))}, which would make a category of each; replace "
+            "such values with numbers or leave those sequences out. If the numbers are "
+            "categories, put a letter before each"
+        )
+    return levels
+
+
 @dataclass(frozen=True)
 class Design:
     """Each covariate's levels, the first being the reference; None for a number."""
@@ -50,7 +74,7 @@ class Design:
             column = covariate_column(units, name)[units.weights > 0]
             if (column == column[0]).all():
                 raise ValueError(f"covariate {name!r} has one value only; leave it out")
-            levels[name] = None if column.dtype == float else sorted(set(column))
+            levels[name] = None if column.dtype == float else _levels_of(name, column)
             n = len(cls(levels).terms)
             if n > MAX_TERMS:
                 raise LimitError(
@@ -76,7 +100,9 @@ class Design:
             column = covariate_column(units, name)
             if (levels is None) != (column.dtype == float):
                 kind = "numbers" if levels is None else f"the labels {levels}"
-                raise ValueError(f"covariate {name!r} was fitted on {kind}, not on {column[0]!r}")
+                words = _words_among(sorted(set(column))) if levels is None else []
+                example = words[0] if words else column[0]
+                raise ValueError(f"covariate {name!r} was fitted on {kind}, not on {example!r}")
             if levels is None:
                 columns.append(column)
                 continue

@@ -15,6 +15,7 @@ lazy from distributed.protocol import pickle
 
 from trailmix import _core
 from trailmix.base.files import PathLike
+from trailmix.data import weighting
 from trailmix.data.labels import in_order
 from trailmix.data.sequences import Sequences
 from trailmix.io import NoEventsError
@@ -72,19 +73,20 @@ def _added(parts: Sequence[Any]) -> Statistics:
     return Statistics(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True)))
 
 
-def _joined(parts: list[Sequences], space: StateSpace) -> Sequences:
-    """End to end."""
+def _joined(parts: list[Sequences], space: StateSpace, mean_weight: float) -> Sequences:
+    """End to end, with the weight that counts as one observation."""
     return Sequences.from_codes(
         np.concatenate([part.codes_for(space.observable)[0] for part in parts]),
         np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),
         space.observable,
         users=np.concatenate([np.asarray(part.users) for part in parts]),
         weights=np.concatenate([part.weights for part in parts]),
+        counts=np.concatenate([part.counts for part in parts]),
         attributes={
             name: np.concatenate([part.attributes[name] for part in parts])
             for name in parts[0].attributes
         },
-    )
+    )._with(_mean_weight=mean_weight)
 
 
 class DaskLog:
@@ -176,25 +178,28 @@ class DaskLog:
     def _count(self, settings: Settings, n_threads: int | None) -> Counted:
         """``n_threads`` is for the workers, where None means each one's own default."""
         space = StateSpace.of(self.states, settings.order, settings.end_state)
-        found = self._each(partitions.observed_cells, self._parts, space, n_threads)
+        mean_weight = self._mean_weight(space, settings.by)
+        parts = self._submit(partitions.with_mean_weight, self._parts, mean_weight)
+        found = self._each(partitions.observed_cells, parts, space, n_threads)
         cells = in_rows(space, np.concatenate(found))
 
         covariates, covariate_counts = None, None
         if settings.covariates:
             # The logit needs only each distinct row of covariates and its total weight.
-            rows = self._each(partitions.covariate_rows, self._parts, space, settings)
-            distinct = Units(_joined(rows, space), space)
+            rows = self._each(partitions.covariate_rows, parts, space, settings)
+            distinct = Units(_joined(rows, space, mean_weight=1.0), space)
             covariates = Covariates.of(distinct, settings.covariates)
             assert covariates is not None
-            covariate_counts = covariates.counted(distinct, distinct.weights, settings.n_threads)
+            totals = distinct.given_weights  # unrounded, so that they match the E-step's
+            covariate_counts = covariates.counted(distinct, totals, settings.n_threads)
 
         plan = partitions.Plan(space, settings.by, cells.keys, covariates, n_threads)
-        whole = self._remote(plan)
+        whole = self._remote(parts, plan)
 
         share = min(1.0, _SAMPLE_EVENTS / self.n_events)
         is_sample = share < 1
-        samples = self._each(partitions.sample, self._parts, share, settings)
-        units = Units(_joined(samples, space), space, settings.by)
+        samples = self._each(partitions.sample, parts, share, settings)
+        units = Units(_joined(samples, space, mean_weight), space, settings.by)
         local_covariates = None if is_sample else covariates
         return Counted(
             units,
@@ -207,12 +212,18 @@ class DaskLog:
             covariate_counts=covariate_counts,
             n_threads=settings.n_threads,
             local_is_sample=is_sample,
-            remote_with_habits=lambda habits: self._remote(replace(plan, habits=habits)),
+            remote_with_habits=lambda habits: self._remote(parts, replace(plan, habits=habits)),
         )
 
-    def _remote(self, plan: partitions.Plan) -> _core.RemoteData:
+    def _mean_weight(self, space: StateSpace, by: str) -> float:
+        """Of the whole log. Each partition's own mean would undo the weights between them."""
+        found = self._each(partitions.own_mean_weight, self._parts, space, by)
+        means, n_copies = zip(*found, strict=True)
+        return weighting.mean_weight(np.array(means), np.array(n_copies))[0]
+
+    def _remote(self, parts: list[Any], plan: partitions.Plan) -> _core.RemoteData:
         """The workers count their partitions. An E-step is then the sum of theirs."""
-        counted = self._submit(partitions.counted, self._parts, plan)
+        counted = self._submit(partitions.counted, parts, plan)
         totals, costs = zip(*self._each(partitions.totals_and_cost, counted), strict=True)
 
         def expect(logs: Any) -> tuple[float, Statistics]:

@@ -66,7 +66,7 @@ class Criteria:
     bic: float
     aic: float
     icl: float
-    n_units: float  # the weighted number of sequences or users, which is BIC's n
+    n_units: float  # the number of sequences with their copies, or of users, which is BIC's n
     separation: float  # 1 - entropy of the posteriors / entropy of the weights
 
 

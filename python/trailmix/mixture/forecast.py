@@ -52,7 +52,8 @@ def forecast(
     log_priors = fitted.log_priors(units)
     earlier = Units(prefixes[:0], chains.space)
     user_of = np.full(len(prefixes), -1, np.int32)  # each prefix's unit in ``earlier``, if any
-    if history is not None and len(history):
+    if history is not None and history.counts.any():
+        history = history if history.counts.all() else history[history.counts > 0]
         earlier = Units(history, chains.space, "user")
         earlier.report(unscored=False)
         user_of = _positions_among(history, prefixes)
@@ -102,7 +103,7 @@ def evaluate(fitted: Fitted, sequences: Sequences, use_history: bool, n_threads:
         log_priors = _informed(fitted, log_priors, evidence)
     with_habits = units if fitted.by == "user" else singly  # whose earlier events a chain learns
     n, loss, ranks = fitted.chains.core.evaluate(
-        with_habits.core, units.sequences.weights, log_priors, n_threads
+        with_habits.core, units.sequences.effective_weights(), log_priors, n_threads
     )
     if n == 0:
         raise ValueError("the sequences have no transition between known states to forecast")

@@ -197,7 +197,17 @@ class MarkovMixture(Estimator[Fitted]):
     def coefficient_table(self, sequences: Data, errors: str = "full") -> pd.DataFrame:
         """Coefficients, standard errors and odds ratios with 95% limits, given the fitted data.
 
-        ``errors="conditional"`` takes chains and memberships as known, as seqHMM does.
+        Args:
+            sequences: Those that the model was fitted on.
+            errors: ``"full"`` allows for unknown chains and memberships, and for the likeness of
+                one user's sequences. ``"conditional"`` allows for none of these, as in seqHMM.
+
+        Returns:
+            A row for each term in each cluster but the first, which is the reference.
+
+        Example:
+            >>> model = MarkovMixture(2, covariates=["male"]).fit(careers)
+            >>> model.coefficient_table(careers)["p_value"]
         """
         if self._fitted.design is None or len(self.weights_) == 1:
             raise ValueError("this model was fitted without covariates, or has one cluster")
@@ -216,7 +226,7 @@ class MarkovMixture(Estimator[Fitted]):
 
     @property
     def log_likelihood_(self) -> float:
-        """The weighted total over the fitted data, without the smoothing prior."""
+        """The total over the fitted data, with weights of mean one, and without the prior."""
         return self.search_.log_likelihood
 
     @property
@@ -243,7 +253,7 @@ class MarkovMixture(Estimator[Fitted]):
         """(n, K) posteriors. With ``by="user"``, each sequence has its user's."""
         units = self._units(sequences)
         posteriors = units.last(self._fitted.forward(units, self._threads)[0])
-        return units.as_given(units.for_sequences(posteriors))
+        return units.for_given(posteriors)
 
     def predict(self, sequences: Data) -> Indices:
         """(n,) most probable clusters."""
@@ -262,16 +272,17 @@ class MarkovMixture(Estimator[Fitted]):
         """The weighted mean log-likelihood of a sequence."""
         sequences = as_sequences(sequences)
         scores = self.score_samples(sequences)
-        if not sequences.weights.any():
+        weights = sequences.effective_weights()
+        if not weights.any():
             raise ValueError("there are no sequences to score")
-        return weighted_sum(scores, sequences.weights) / float(sequences.weights.sum())
+        return weighted_sum(scores, weights) / float(weights.sum())
 
     def criteria(self, sequences: Data) -> Criteria:
         """Log-likelihood, BIC, AIC, ICL and separation, from one pass."""
         return self._fitted.criteria(self._units(sequences), self._threads)
 
     def bic(self, sequences: Data) -> float:
-        """Lower is better. Its n is the weighted number of sequences, or of users."""
+        """Lower is better. Its n is the number of sequences with their copies, or of users."""
         return self.criteria(sequences).bic
 
     def aic(self, sequences: Data) -> float:

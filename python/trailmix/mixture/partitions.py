@@ -18,6 +18,7 @@ from trailmix.base.runtime import resolve_threads
 from trailmix.data.labels import Label, is_missing
 from trailmix.data.recipe import Recipe, Step
 from trailmix.data.sequences import Sequences
+from trailmix.data.weighting import mean_weight
 from trailmix.io import NoEventsError, read_events
 from trailmix.mixture.counted import count
 from trailmix.mixture.covariates import Covariates, covariate_column
@@ -156,6 +157,15 @@ class CountedPartition(Partition):
 
     def __getstate__(self) -> dict[str, Any]:  # counts cannot travel, and are made again
         return {"sequences": self.sequences, "plan": self.plan}
+
+
+def own_mean_weight(part: Partition, space: StateSpace, by: str) -> tuple[float, int]:
+    units = Units(part.sequences, space, by)
+    return mean_weight(units.given_weights, units.copies)
+
+
+def with_mean_weight(part: Partition, mean: float) -> Partition:
+    return Partition(part.sequences._with(_mean_weight=mean))
 
 
 def observed_cells(part: Partition, space: StateSpace, n_threads: int | None) -> Indices:

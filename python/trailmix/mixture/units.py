@@ -8,28 +8,54 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.base.notices import warn
+from trailmix.base.runtime import require_memory
+from trailmix.data import weighting
 from trailmix.data.sequences import GAP, Sequences
 from trailmix.mixture.states import Floats, Indices, StateSpace
+
+# While sequences are copied: an event's code, time and old position, and a sequence's columns.
+_BYTES_PER_EVENT = 28
+_BYTES_PER_SEQUENCE = 80
+
+
+def _rows_by_user(sequences: Sequences) -> Indices:
+    """The position of each copy, user by user.
+
+    A user with no copies at all keeps one of each sequence, so as to be scored like any other.
+    """
+    _, user = sequences.user_index()
+    has_copies = np.bincount(user, sequences.counts) > 0
+    repeats = np.where(has_copies[user], sequences.counts, 1)
+    n_events = float(repeats.astype(float) @ sequences.lengths)
+    require_memory(
+        _BYTES_PER_EVENT * n_events + _BYTES_PER_SEQUENCE * int(repeats.sum()),
+        f"gathering {repeats.sum():,} sequences by user",
+        "take a sample of them, as balance_users('sample') does",
+    )
+    order = np.argsort(user, kind="stable")
+    return np.repeat(order, repeats[order])
 
 
 class Units:
     """A unit is what gets a cluster: a sequence or, with ``by="user"``, all those of one user.
 
-    In that case ``sequences`` is reordered so that each user's stand together, and unit i is
-    ``sequences[runs[i]:runs[i + 1]]``.
+    In that case ``sequences`` is reordered so that each user's stand together, with their copies
+    written out, and unit i is ``sequences[runs[i]:runs[i + 1]]``.
     """
 
     def __init__(self, sequences: Sequences, space: StateSpace, by: str = "sequence") -> None:
         self.space = space
         self.by_user = by == "user"
         self.runs: Indices = np.zeros(0, np.int64)
-        self._order: Indices | None = None
+        self._given = sequences
+        self._rows: Indices | None = None  # where each of ``sequences`` is among those given
         if self.by_user:
             _, user = sequences.user_index()
+            if (np.diff(user) < 0).any() or (sequences.counts != 1).any():
+                self._rows = _rows_by_user(sequences)
+                user = user[self._rows]
+                sequences = sequences._with(counts=sequences.counts.clip(max=1))[self._rows]
             self.runs = np.append(0, np.cumsum(np.bincount(user)))
-            if (np.diff(user) < 0).any():
-                self._order = np.argsort(user, kind="stable")
-                sequences = sequences[self._order]
         self.sequences = sequences
         self.codes, self.n_unknown = sequences.codes_for(space.observable)
         codes = np.require(self.codes, requirements="A")
@@ -40,14 +66,19 @@ class Units:
         return len(self.runs) - 1 if self.by_user else len(self.sequences)
 
     @cached_property
-    def sampling_weights(self) -> Floats:
-        """How much each copy of a unit counts."""
+    def given_weights(self) -> Floats:
+        """Each unit's weight, on the scale that it came in."""
         return self.one_each(self.sequences.weights, "weights")
+
+    @cached_property
+    def sampling_weights(self) -> Floats:
+        """How much each copy of a unit counts. The mean of those above zero is one."""
+        return weighting.scaled(self.given_weights, self.copies, self.sequences._mean_weight)
 
     @cached_property
     def copies(self) -> Indices:
         """How many times each unit was observed."""
-        return np.ones(len(self), np.int64)
+        return self.one_each(self.sequences.counts, "counts")
 
     @cached_property
     def weights(self) -> Floats:
@@ -82,13 +113,16 @@ class Units:
         earlier[self.runs[:-1]] = at_first
         return earlier
 
-    def as_given(self, values: Floats) -> Floats:
-        """From the order of ``sequences`` back to the caller's."""
-        if self._order is None:
-            return values
-        restored = np.empty_like(values)
-        restored[self._order] = values
-        return restored
+    def for_given(self, values: Floats) -> Floats:
+        """From a value for each unit to one for each of the caller's sequences."""
+        return values[self._given.user_index()[1]] if self.by_user else values
+
+    def as_given(self, scores: Floats) -> Floats:
+        """From a score for each of ``sequences`` to the caller's, as the mean of their copies."""
+        if self._rows is None:
+            return scores
+        totals = np.bincount(self._rows, scores, len(self._given))
+        return totals / self._given.counts.clip(min=1)
 
     def observed_cells(self, n_threads: int) -> Indices:
         """The sorted keys of the cells that units of some weight pass through."""

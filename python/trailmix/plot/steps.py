@@ -25,8 +25,9 @@ def _steps(clusters: Clusters, steps: int | None) -> int:
     """By default, enough for nine sequences in ten."""
     if steps is not None:
         return whole_number("steps", steps, 1, MAX_STEPS)
-    lengths = clusters.sequences.lengths
-    return int(np.clip(np.quantile(lengths, 0.9), min(8, int(lengths.max())), 200))
+    lengths, counts = clusters.sequences.lengths, clusters.sequences.counts
+    enough = np.quantile(lengths, 0.9, weights=counts, method="inverted_cdf")
+    return int(np.clip(enough, min(8, int(lengths.max())), 200))
 
 
 def _step_axis(ax: Axes, steps: int) -> None:

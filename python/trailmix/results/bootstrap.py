@@ -39,10 +39,11 @@ def _resampler(data: Sequences, rng: np.random.Generator) -> tuple[str, Callable
     """What is resampled, and a draw of new weights."""
     group = data.groups()
     unit = "users" if data.users is not None and len(data.user_index()[0]) > 1 else "sequences"
-    if unit == "sequences" and (data.weights % 1 == 0).all():  # each stands for that many
-        total = int(data.weights.sum())
-        return unit, lambda: rng.multinomial(total, data.weights / total).astype(float)
-    active = np.bincount(group, data.weights) > 0
+    copies = np.where(data.weights > 0, data.counts, 0)
+    if unit == "sequences":  # each copy is drawn alone, and a row's copies share what they draw
+        total = int(copies.sum())
+        return unit, lambda: data.weights * ratio(rng.multinomial(total, copies / total), copies)
+    active = np.bincount(group, copies) > 0
     return unit, lambda: data.weights * rng.multinomial(active.sum(), active / active.sum())[group]
 
 
@@ -73,8 +74,9 @@ def bootstrap(
             again = MarkovMixture(**params).set_params(random_state=seed_from(rng))
             with quietly():
                 after = again.fit(drawn).predict_proba(drawn)  # a lost cluster scores 0 below
-            partner, jaccard[i] = _matched(members.cluster[weights > 0], after, drawn.weights)
-            shares[i] = (drawn.weights @ after)[partner] / drawn.weights.sum()
+            mass = drawn.effective_weights()
+            partner, jaccard[i] = _matched(members.cluster[weights > 0], after, mass)
+            shares[i] = (mass @ after)[partner] / mass.sum()
             chances[i] = Parameters.of(again).probabilities(cells.keys)[:, partner]
             report((i + 1) / n, f"refit {i + 1}")
 

@@ -39,7 +39,8 @@ class ClusterTables:
         self._parameters = Parameters.of(model)
         space = self._parameters.space
         _require_events(self.sequences, space.observable)
-        self._members = Members(self.sequences, space, model.predict_proba(self.sequences))
+        scaled = self._parameters.on_its_scale(self.sequences)
+        self._members = Members(scaled, space, model.predict_proba(self.sequences))
         self._index = pd.RangeIndex(len(model.weights_), name="cluster")
         if goals is not None:
             self.model._annotate(goals=(goals,) if isinstance(goals, str | int) else tuple(goals))
@@ -54,7 +55,7 @@ class ClusterTables:
 
     @cached_property
     def _suggested(self) -> tuple[list[str], list[str]]:
-        empty = self._members.state_counts.sum(axis=0) < self._members.one / 10
+        empty = self._members.state_counts.sum(axis=0) < 0.1
         return contrast.suggest(
             self.state_shares, self.distinctive_states(6), self.distinctive(1), empty
         )
@@ -96,8 +97,10 @@ class ClusterTables:
         members = self._members
         table = pd.DataFrame({"share": members.sizes / members.sizes.sum()}, self._index)
         if self.sequences.users is not None:
-            table["user_share"] = self.user_memberships.iloc[:, 2:].mean().to_numpy()
-        table["assigned"] = np.bincount(members.cluster, minlength=len(table))
+            _, n_sequences, posteriors = members.by_user()
+            table["user_share"] = posteriors[n_sequences > 0].mean(axis=0)
+        assigned = np.bincount(members.cluster, self.sequences.counts, len(table))
+        table["assigned"] = assigned.astype(np.int64)
         table["mean_length"] = ratio(members.state_counts.sum(axis=0), members.sizes)
         if self._parameters.space.end_state:
             table["expected_length"] = self.model.expected_length()
@@ -163,7 +166,7 @@ class ClusterTables:
         """True where no member leaves the state, so that its row of transitions has no data."""
         moves = ~self._cells.is_start
         leaving = sums_by(self._cells.sources[moves], self._cells.counts[moves], len(self.states))
-        return self._by_state(leaving.T) < self._members.one / 2
+        return self._by_state(leaving.T) < 0.5
 
     @cached_property
     def reach(self) -> pd.DataFrame:
@@ -232,7 +235,7 @@ class ClusterTables:
             if one_of("by", by, ("count", "probability")) == "count"
             else self._probabilities
         )
-        seen = (cells.counts >= self._members.one / 2) & ~cells.is_start[:, None]
+        seen = (cells.counts >= 0.5) & ~cells.is_start[:, None]
         cluster, rank, row = largest(scores * seen, whole_number("n", n, 1))
         return ranked(cluster, rank, self._moves(row, cluster))
 
@@ -317,8 +320,8 @@ def _require_events(sequences: Sequences, states: list[Label]) -> None:
             f"the sequences hold none of the model's states: they have {sequences.states[:3]}, "
             f"and it has states such as {states[:3]}"
         )
-    if not sequences.weights.any():
-        raise ValueError("every sequence has a weight of zero")
+    if not sequences.effective_weights().any():
+        raise ValueError("every sequence has a count or a weight of zero")
 
 
 def _replaced(what: str, old: Sequence[str | None], new: Words) -> tuple[str | None, ...]:

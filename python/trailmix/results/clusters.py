@@ -9,7 +9,8 @@ from trailmix.results.cluster_tables import ClusterTables
 class Clusters(ClusterTables):
     """A fitted mixture and sequences, as tables. Clusters are numbered as ``predict`` does.
 
-    Counts are weighted, and each sequence counts in each cluster by its posterior.
+    Counts include copies, under weights of mean one. Each sequence counts in each cluster by its
+    posterior.
 
     Args:
         model: A fitted ``MarkovMixture``, or the result of ``select_clusters``.

@@ -17,7 +17,7 @@ _CLEAR = 3.0  # the evidence below which a difference is not worth a word
 _EMPTY = ("Empty", "No event belongs here.")
 
 
-def _contrast(counts: Floats, totals: Floats, n: int, one: float) -> tuple[Any, pd.DataFrame]:
+def _contrast(counts: Floats, totals: Floats, n: int) -> tuple[Any, pd.DataFrame]:
     """Each cluster's n most over-represented rows. The evidence is the root of the likelihood
     ratio statistic G² of the 2 x 2 table (this row or another, this cluster or another)."""
     pooled, everything = counts.sum(axis=1, keepdims=True), totals.sum(axis=1, keepdims=True)
@@ -29,7 +29,7 @@ def _contrast(counts: Floats, totals: Floats, n: int, one: float) -> tuple[Any, 
         for hits, trials in ((counts, totals), (others, other_totals))
     )
     share, elsewhere = ratio(counts, totals), ratio(others, other_totals)
-    over = (share > elsewhere) & (counts > one / 2) & (other_totals > one / 2)
+    over = (share > elsewhere) & (counts > 0.5) & (other_totals > 0.5)
     evidence = np.sqrt(np.maximum(2 * half, 0)) * over
     cluster, rank, row = largest(evidence, n)
     at = (row, cluster)
@@ -38,7 +38,7 @@ def _contrast(counts: Floats, totals: Floats, n: int, one: float) -> tuple[Any, 
         "share": share[at],
         "share_elsewhere": elsewhere[at],
         # What was never seen elsewhere counts as half a sighting, which keeps the ratio finite.
-        "lift": share[at] * other_totals[at] / np.maximum(others, one / 2)[at],
+        "lift": share[at] * other_totals[at] / np.maximum(others, 0.5)[at],
         "evidence": evidence[at],
     }
     return at, ranked(cluster, rank, columns)
@@ -47,14 +47,14 @@ def _contrast(counts: Floats, totals: Floats, n: int, one: float) -> tuple[Any, 
 def distinctive_transitions(
     cells: Cells, probabilities: Floats, members: Members, n: int
 ) -> pd.DataFrame:
-    at, table = _contrast(cells.counts, cells.totals, n, members.one)
+    at, table = _contrast(cells.counts, cells.totals, n)
     front = cells.labels(at[0]) | {"probability": probabilities[at]}
     return pd.concat([pd.DataFrame(front, table.index), table], axis=1)
 
 
 def distinctive_states(members: Members, n: int) -> pd.DataFrame:
     counts = members.state_counts
-    at, table = _contrast(counts, np.broadcast_to(counts.sum(axis=0), counts.shape), n, members.one)
+    at, table = _contrast(counts, np.broadcast_to(counts.sum(axis=0), counts.shape), n)
     table.insert(0, "state", np.array(members.sequences.states, object)[at[0]])
     return table
 

@@ -32,7 +32,7 @@ class Levels:
     """Sequences divided into levels, such as their clusters.
 
     Args:
-        sequences: They give the weights and the groups.
+        sequences: They give the counts, the weights and the groups.
         level: Each sequence's level, from 0, or -1 to leave the sequence out.
         n_levels: How many levels there are.
     """
@@ -41,7 +41,7 @@ class Levels:
         self._sequences = sequences
         self.n_levels = n_levels
         self.level: Indices = np.maximum(level, 0).astype(np.int64, copy=False)
-        self.weights: Floats = np.where(level < 0, 0.0, sequences.weights)
+        self.weights: Floats = np.where(level < 0, 0.0, sequences.effective_weights())
         self.totals = np.asarray(np.bincount(self.level, self.weights, n_levels), float)
         self._parts = self.weights / np.where(self.totals > 0, self.totals, 1)[self.level]
         has_users = sequences.users is not None and len(sequences.user_index()[0]) > 1
@@ -122,7 +122,7 @@ class Levels:
         """For each group within each cell: the cell, the sum of values, and how many independent
         copies share that sum."""
         if self._groups is None:
-            return cells, values, np.ones(len(values))
+            return cells, values, np.maximum(self._sequences.counts[rows], 1.0)
         n = len(self._sequences)
         pair, keys = pd.factorize(cells * n + self._groups[rows])
         return keys // n, np.asarray(np.bincount(pair, values), float), np.ones(len(keys))

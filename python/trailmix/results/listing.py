@@ -13,9 +13,11 @@ from trailmix.results.wording import counted, paragraph, path, percent
 
 def headline(clusters: ClusterTables) -> str:
     data = clusters.sequences
-    text = f"{counted(len(clusters.sizes), 'cluster')} in {counted(len(data), 'sequence')}"
+    n_copies = int(data.counts.sum())
+    text = f"{counted(len(clusters.sizes), 'cluster')} in {counted(n_copies, 'sequence')}"
     if data.users is not None:
-        text += f" of {counted(len(clusters.user_memberships), 'user')}"
+        n_users = int((clusters.user_memberships["sequences"] > 0).sum())
+        text += f" of {counted(n_users, 'user')}"
     return text
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trailmix.data.sequences import Sequences
+from trailmix.data.weighting import mean_weight
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.fitted import Criteria, Fitted
 from trailmix.mixture.forecast import Evaluation, evaluate
@@ -41,6 +42,13 @@ class Parameters:
     def popularity(self) -> Floats:
         """(K, C) column sums of the first-order transition matrices."""
         return self._fitted.chains.core.column_sums(self.n_threads)
+
+    def on_its_scale(self, sequences: Sequences) -> Sequences:
+        """The sequences, whose parts and resamples keep the scale that a fit gives the weights."""
+        if (sequences.weights == 1).all():
+            return sequences._with(_mean_weight=1.0)
+        units = self._fitted.units(sequences)
+        return sequences._with(_mean_weight=mean_weight(units.given_weights, units.copies)[0])
 
     def criteria(self, sequences: Sequences) -> Criteria:
         return self._fitted.criteria(self._fitted.units(sequences), self.n_threads)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from trailmix.data.labels import GAP, Label, code_table
 from trailmix.data.sequences import Sequences
-from trailmix.mixture.states import START, Indices
+from trailmix.data.weighting import row_of_each_copy
+from trailmix.mixture.states import START, Floats, Indices
 from trailmix.results.parameters import Parameters
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by, tally
 
@@ -111,14 +112,18 @@ def flows(members: Members, steps: int, states: Sequence[Label]) -> pd.DataFrame
 def _typical(members: Members, cluster: int, n: int) -> list[int]:
     """Sure members of about the usual length, closest to the cluster's mix of states first."""
     data, counts = members.sequences, members.state_counts[:, cluster]
-    own = np.flatnonzero((members.cluster == cluster) & (data.weights > 0) & (data.lengths > 0))
+    own = np.flatnonzero((members.cluster == cluster) & (members.weights > 0) & (data.lengths > 0))
     if not len(own):
         return []
     certainty = members.posteriors[own, cluster]
-    doubtful = certainty < min(0.9, np.quantile(certainty, 0.75))
+    upper_quartile = np.quantile(certainty, 0.75, weights=data.counts[own], method="inverted_cdf")
+    doubtful = certainty < min(0.9, upper_quartile)
     usual = max(4, counts.sum() / members.sizes[cluster])
     unusual = np.abs(np.log(data.lengths[own] / usual)) + 100 * doubtful
-    own = own[np.argsort(unusual, kind="stable")[: max(n, min(_CANDIDATES, len(own) // 3))]]
+    own = own[np.argsort(unusual, kind="stable")]
+    copies = data.counts[own]
+    n_candidates = max(n, min(_CANDIDATES, copies.sum() // 3))
+    own = own[np.cumsum(copies) - copies < n_candidates]
     roots = np.sqrt(np.append(ratio(counts, counts.sum()), 0))
     found: dict[bytes, tuple[int, float, int]] = {}
     for i in own.tolist():
@@ -147,12 +152,26 @@ def examples(members: Members, n: int) -> pd.DataFrame:
     return _listing(members, [_typical(members, k, n) for k in range(len(members.sizes))])
 
 
+def _earliest(times: Floats, n: int) -> Indices:
+    return np.arange(len(times)) if len(times) <= n else np.argpartition(times, n)[:n]
+
+
 def sample_members(members: Members, n: int) -> pd.DataFrame:
-    """Weighted sampling without replacement, by a race of exponential clocks."""
-    weights = members.sequences.weights
-    speed = weights / np.random.default_rng(0).exponential(size=len(weights))
+    """Weighted sampling without replacement, by a race of exponential clocks, one for each copy."""
+    rng, counts = np.random.default_rng(0), members.sequences.counts
+    first_ring = ratio(rng.exponential(size=len(counts)), members.weights)  # of a row's copies
     chosen = []
     for k in range(len(members.sizes)):
-        own = np.flatnonzero((members.cluster == k) & (weights > 0))
-        chosen.append(own if len(own) <= n else np.sort(own[np.argpartition(-speed[own], n)[:n]]))
+        own = np.flatnonzero((members.cluster == k) & (members.weights > 0))
+        own = own[_earliest(first_ring[own], n)]  # no copy of another row can be among the first n
+
+        # Up to n copies of each ring in turn. After j of c, the rate is (c - j) / c of the first.
+        racing = np.minimum(counts[own], n)
+        which = row_of_each_copy(racing)
+        row, first_copy = own[which], (np.cumsum(racing) - racing)[which]
+        n_rung = np.arange(len(row)) - first_copy
+        rates = members.weights[row] * (1 - n_rung / counts[row])
+        elapsed = np.cumsum(rng.exponential(size=len(row)) / rates)
+        rings = first_ring[row] + elapsed - elapsed[first_copy]
+        chosen.append(np.sort(row[_earliest(rings, n)]))
     return _listing(members, chosen)

@@ -90,7 +90,7 @@ class Patterns:
         timed, _ = _append_digit(key, size, start, int(start.max(initial=0)) + 1)
         group, distinct = pd.factorize(timed)
         self._group = group
-        self._step_weights = np.repeat(sequences.weights, sequences.lengths)
+        self._step_weights = np.repeat(sequences.effective_weights(), sequences.lengths)
         example = np.empty(len(distinct), np.int64)
         example[group] = np.arange(len(group))
         table = pd.DataFrame(

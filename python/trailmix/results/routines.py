@@ -28,7 +28,7 @@ _LEAST_SHARE = 0.01  # with no more of a routine than this, a day or user is no 
 class Routines:
     """A fitted DNTM and sequences, as tables. Routine k is topic k.
 
-    Shares and counts use the sequences' weights.
+    Shares and counts use the sequences' counts and weights.
 
     Args:
         model: A fitted ``DNTM``, or the result of ``select_topics``.
@@ -50,7 +50,7 @@ class Routines:
         layout = self._parameters.layout
         self.sequences, self._n_unseen = layout.match(as_sequences(days))
         self._inferred = infer(self._parameters, self.sequences, model._threads, each_ngram=True)
-        self._counts = self._inferred.counts * self.sequences.weights[:, None]
+        self._counts = self._inferred.counts * self.sequences.effective_weights()[:, None]
         if not self._counts.any():
             raise ValueError(f"no sequence holds an n-gram of {layout.ngram} steps to describe")
         self._patterns = Patterns(layout, self.sequences, self._inferred)
@@ -156,7 +156,7 @@ class Routines:
     @property
     def top_days(self) -> pd.DataFrame:
         """The sequences with the most ``ngrams`` of each routine, and the ``share`` that is."""
-        counts = self._inferred.counts * (self.sequences.weights[:, None] > 0)
+        counts = self._inferred.counts * (self.sequences.effective_weights()[:, None] > 0)
         return self._named(_ranked(counts, self._identities.reset_index(), self.top))
 
     @property

@@ -62,10 +62,10 @@ class Members:
         self.posteriors = posteriors
         self.cluster: Indices = self.posteriors.argmax(axis=1)
         self.mass: Floats = self.posteriors
-        if (sequences.weights != 1).any():
-            self.mass = self.posteriors * sequences.weights[:, None]
+        self.weights: Floats = sequences.effective_weights()
+        if (self.weights != 1).any():
+            self.mass = self.posteriors * self.weights[:, None]
         self.sizes: Floats = np.einsum("nk->k", self.mass)
-        self.one = min(1.0, float(sequences.weights.mean()))  # the weight of one observation
 
     @cached_property
     def state_counts(self) -> Floats:
@@ -76,10 +76,10 @@ class Members:
     def by_user(self) -> tuple[NDArray[Any], Indices, Floats]:
         """The users, their numbers of sequences, and the mean of those sequences' posteriors."""
         users, user = self.sequences.user_index()
-        weights = self.sequences.weights
-        weights = np.where(np.bincount(user, weights)[user] > 0, weights, 1)
+        weights = np.where(np.bincount(user, self.weights)[user] > 0, self.weights, 1)
         sums = sums_by(user, self.posteriors * weights[:, None], len(users))
-        return users, np.bincount(user), sums / sums.sum(axis=1, keepdims=True)
+        n_sequences = np.bincount(user, self.sequences.counts).astype(np.int64)
+        return users, n_sequences, sums / sums.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)

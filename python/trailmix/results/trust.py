@@ -72,7 +72,7 @@ def diagnostics(
     data, n = members.sequences, len(members.sizes)
     events = members.state_counts.sum(axis=0)
     best = members.mass[np.arange(len(data)), members.cluster]
-    certainty = ratio(*(np.bincount(members.cluster, w, n) for w in (best, data.weights)))
+    certainty = ratio(*(np.bincount(members.cluster, w, n) for w in (best, members.weights)))
     table = pd.DataFrame({"certainty": certainty, "empty_rows": empty_rows.sum(axis=1)})
     twins = _length_twins(cells, probabilities, ratio(events, members.sizes))
     table["differs_mainly_in_length_from"] = pd.array(twins, "Int64")

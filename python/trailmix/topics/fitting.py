@@ -1,4 +1,4 @@
-"""From weighted sequences to a fitted DNTM."""
+"""From sequences and their counts to a fitted DNTM."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,12 +29,13 @@ class Fitted:
 def fit_sequences(
     layout: Layout, sequences: Sequences, settings: Settings, report: Callable[[float, str], None]
 ) -> Fitted:
-    """Train on as many copies of each sequence as its weight says."""
-    if (sequences.weights == 1).all():
+    """Train on as many copies of each sequence as its count says."""
+    copies = _copies(sequences)
+    if (copies == 1).all():
         fit = train(layout, sequences, settings, report)
         counts = fit.document_counts
     else:
-        copies = _copies(sequences)
+        require_room(float(copies.astype(float) @ np.maximum(sequences.lengths, 1)))
         fit = train(layout, sequences[np.repeat(np.arange(len(copies)), copies)], settings, report)
         used = copies > 0
         counts = np.empty((len(sequences), fit.parameters.n_topics))
@@ -47,14 +48,15 @@ def fit_sequences(
 
 
 def _copies(sequences: Sequences) -> NDArray[np.int64]:
-    weights = sequences.weights
-    if (fractions := weights[weights != np.round(weights)]).size:
+    """A weight of zero leaves a sequence out. The sampler has no use for any other weight."""
+    copies = np.where(sequences.weights > 0, sequences.counts, 0)
+    if len(copies) and not copies.any():
+        raise ValueError("there is nothing to fit: every count or weight is 0")
+    weights = sequences.weights[copies > 0]
+    if (weights != weights[:1]).any():
         raise ValueError(
-            f"the DNTM takes a weight as that many copies, so weights must be whole numbers, not "
-            f"{fractions[0]:g}; round them or leave them out, and to balance users call "
-            "balance_users('sample')"
+            f"the DNTM cannot be fitted with unequal weights, such as {weights.min():g} and "
+            f"{weights.max():g}; if they are numbers of copies, pass them as counts=, and to "
+            "balance users call balance_users('sample')"
         )
-    if not weights.any():
-        raise ValueError("there is nothing to fit: every weight is 0")
-    require_room(float(weights @ np.maximum(sequences.lengths, 1)))
-    return weights.astype(np.int64)
+    return copies

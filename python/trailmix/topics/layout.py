@@ -96,16 +96,7 @@ class Layout:
             )
         if codes is sequences.codes:
             return sequences, 0
-        matched = Sequences.from_codes(
-            codes,
-            sequences.offsets,
-            self.states,
-            sequences.users,
-            sequences.weights,
-            sequences.attributes,
-            clock=sequences.clock,
-        )
-        return matched._with(_files=sequences._files), n_unseen
+        return sequences._with(codes=codes, states=self.states), n_unseen
 
     def corpus(self, codes: NDArray[np.int32], offsets: NDArray[np.int64]) -> _core.Corpus:
         """The documents for codes into these states."""

@@ -93,8 +93,8 @@ class DNTM(Estimator[Fitted]):
         """Learn the topics by Gibbs sampling.
 
         Args:
-            sequences: A ``Sequences`` or a list of lists. A sequence's weight must be whole, and
-                counts as that many copies.
+            sequences: A ``Sequences`` or a list of lists. They may have ``counts``, but not
+                unequal ``weights``.
             y: Ignored; scikit-learn passes it.
 
         Returns:
@@ -207,10 +207,11 @@ class DNTM(Estimator[Fitted]):
     def score(self, sequences: Data, block: int | None = None) -> float:
         """The weighted mean of that log-probability per label. Gaps are not counted."""
         matched = self._match(sequences)
-        n_labels = matched.weights @ matched.event_counts
+        weights = matched.effective_weights()
+        n_labels = weights @ matched.event_counts
         if n_labels == 0:
             raise ValueError("there is nothing to score: the sequences hold no state")
-        return float(matched.weights @ self._log_probabilities(matched, block) / n_labels)
+        return float(weights @ self._log_probabilities(matched, block) / n_labels)
 
     def sample(
         self, n: int = 1, length: int | None = None, random_state: RandomState = None

@@ -62,14 +62,14 @@ def select_topics(
     model = DNTM(random_state=seed, **options)
     model.bands = Layout.of(sequences, model.ngram, model.stride, model.bands).bands
 
-    groups = test.groups()
-    n_labels = np.bincount(groups, test.weights * test.event_counts)  # in each held-out group
+    groups, weights = test.groups(), test.effective_weights()
+    n_labels = np.bincount(groups, weights * test.event_counts)  # in each held-out group
     if not n_labels.any():
         raise ValueError("the held-out sequences hold no state; raise test_size")
     totals = np.empty((len(sizes), len(n_labels)))  # log-probabilities, by size and group
     for row, size in enumerate(sizes):
         model.set_params(n_topics=size).fit(train)
-        totals[row] = np.bincount(groups, test.weights * model.score_samples(test))
+        totals[row] = np.bincount(groups, weights * model.score_samples(test))
 
     scores = totals.sum(axis=1) / n_labels.sum()
     behind = scores.max() - scores
@@ -77,8 +77,10 @@ def select_topics(
     # and l its labels. Its standard error is sqrt(n / (n - 1) * sum((d - behind * l)^2)) / sum(l).
     shortfalls = totals[scores.argmax()] - totals
     residuals = shortfalls - np.outer(behind, n_labels)
-    n = len(n_labels)
-    errors = np.sqrt((residuals**2).sum(axis=1) * n / max(n - 1, 1)) / n_labels.sum()
+    # Without users, a group of c copies is c groups, each with a c-th of the residual.
+    copies = test.counts if test.users is None else np.ones(len(n_labels))
+    n = copies.sum()
+    errors = np.sqrt((residuals**2 / copies).sum(axis=1) * n / max(n - 1, 1)) / n_labels.sum()
     chosen = sizes[np.argmax(behind <= errors)]
     table = pd.DataFrame(
         {"score": scores, "behind": behind, "error": errors, "chosen": np.equal(sizes, chosen)},
