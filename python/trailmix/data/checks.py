@@ -160,6 +160,40 @@ def checked_counts(counts: ArrayLike | None, count: int) -> NDArray[np.int64]:
     return array.astype(np.int64)
 
 
+def checked_flags(name: str, flags: ArrayLike | None, count: int) -> NDArray[np.bool_]:
+    """True or False for each sequence. None means False for all."""
+    if flags is None:
+        return np.zeros(count, bool)
+    array = np.asarray(flags)
+    if array.shape != (count,):
+        raise ValueError(
+            f"{name} must have one value for each of the {count:,} sequences, "
+            f"not the shape {array.shape}"
+        )
+    if array.dtype != bool:
+        for value in set(array.tolist()):
+            if is_missing(value) or value not in (0, 1):
+                raise ValueError(f"{name} must hold True or False, not {value!r:.60}")
+    return array.astype(bool)
+
+
+def checked_step_labels(
+    labels: Iterable[object] | None, offsets: NDArray[np.int64]
+) -> tuple[str, ...] | None:
+    if labels is None:
+        return None
+    if isinstance(labels, str | Set) or not np.iterable(labels):
+        raise ValueError(f"step_labels must be a list of names, not {labels!r:.60}")
+    names = tuple(map(str, labels))
+    longest = int(np.diff(offsets).max(initial=0))
+    if len(names) < longest:
+        raise ValueError(
+            f"step_labels must name all {longest:,} steps of the longest sequence, "
+            f"not only {len(names):,}"
+        )
+    return names
+
+
 def checked_attributes(attributes: Any, count: int) -> dict[str, NDArray[Any]]:
     """Numbers (NaN if missing), booleans, dates, or objects (None if missing), by name."""
     if hasattr(attributes, "columns"):

@@ -23,10 +23,15 @@ class Columns:
     users: NDArray[Any] | None
     weights: NDArray[np.float64]
     counts: NDArray[np.int64]
+    unfinished: NDArray[np.bool_]
     attributes: dict[str, NDArray[Any]]
     clock: DayClock | None
     left_out: dict[str, int]
     recipe: Recipe | None
+    # Which sequences lost their first events to ``since``. A model scores no start for them.
+    _began_earlier: NDArray[np.bool_]
+    _step_labels: tuple[str, ...] | None
+    _states_were_listed: bool = False
     # Optional arrays beside ``codes``: "times", and "utc_offsets" in minutes.
     _event_columns: dict[str, NDArray[Any]]
     _locality: Locality
@@ -75,6 +80,18 @@ class Columns:
             return None
         utc_offsets = self._event_columns.get("utc_offsets")
         return checks.read_only(self._locality.local(stored, utc_offsets))
+
+    @property
+    def step_labels(self) -> tuple[str, ...] | None:
+        """What each step is called, if the data says: a column's name, a year or a clock time."""
+        if self._step_labels is None and self.clock is not None:
+            return tuple(map(self.clock.time, range(self.lengths.max(initial=0))))
+        return self._step_labels
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the order of ``states`` was chosen. Tables and pictures then keep to it."""
+        return self._states_were_listed or bool(self.recipe and self.recipe.options.get("states"))
 
     @property
     def lengths(self) -> NDArray[np.int64]:

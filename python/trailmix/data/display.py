@@ -19,8 +19,7 @@ def summary(data: Columns) -> str:
     more = ", ..." if len(data.states) > _STATES_SHOWN else ""
     lines = [f"Sequences: {_sizes(data)}", f"states: {shown}{more}"]
     if data.clock:
-        hour, minute = divmod(round(data.clock.start), 60)
-        lines.append(f"days from {hour:02}:{minute:02}, in slots of {data.clock.slot:g} min")
+        lines.append(f"days from {data.clock.time(0)}, in slots of {data.clock.slot:g} min")
     elif len(data):
         low, middle, high = np.percentile(data.lengths, [0, 50, 100])
         lines.append(f"lengths: {low:,.0f} to {high:,.0f}, median {middle:,.0f}")
@@ -28,6 +27,11 @@ def summary(data: Columns) -> str:
         lines.append(f"counts: {data.counts.sum():,} copies in all")
     if (data.weights != 1).any():
         lines.append(f"weights: {data.weights.sum():,.1f} in all")
+    if data.unfinished.any():
+        lines.append(f"unfinished: {data.counts[data.unfinished].sum():,}")
+    if data._began_earlier.any():
+        count = data.counts[data._began_earlier].sum()
+        lines.append(f"began earlier: {count:,} (if they are cases, whole_starts=True drops them)")
     if data.attributes:
         lines.append(f"attributes: {', '.join(data.attributes)}")
     if data._ties.count:
@@ -68,6 +72,8 @@ def frame(data: Columns) -> pd.DataFrame:
         columns["weight"] = data.weights[sequence]
     if (data.counts != 1).any():
         columns["count"] = data.counts[sequence]
+    if data.unfinished.any():
+        columns["unfinished"] = data.unfinished[sequence]
     for name, values in data.attributes.items():
         while name in columns:
             name += "_"

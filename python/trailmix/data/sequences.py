@@ -38,6 +38,9 @@ class Sequences(Columns):
         attributes: Columns with one value a sequence, as a dict or a data frame.
         counts: How many times each sequence was observed. A count of 3 means three copies.
         times: Lists of datetimes or ISO text, with one for each label, in order of time.
+        unfinished: True for each sequence that is still under way. A model with an end state
+            gives it no end.
+        step_labels: A name for each step, such as its month, for axes and tables.
 
     Example:
         >>> seqs = Sequences([["home", "work"], ["home"]], users=["ann", "bob"])
@@ -55,6 +58,8 @@ class Sequences(Columns):
         *,
         counts: ArrayLike | None = None,
         times: Iterable[Iterable[Any]] | None = None,
+        unfinished: ArrayLike | None = None,
+        step_labels: Sequence[Label] | None = None,
     ) -> None:
         labels, offsets = checks.flattened(sequences)
         codes, found = encode(labels, "labels")
@@ -69,9 +74,10 @@ class Sequences(Columns):
             codes, found = table[codes], states
         flat_times = None if times is None else flattened_times(times, offsets)
         made = self.from_codes(
-            codes, offsets, found, users, weights, attributes, counts=counts, times=flat_times
-        )
-        self.__setstate__(vars(made))
+            codes, offsets, found, users, weights, attributes, counts=counts, times=flat_times,
+            unfinished=unfinished, step_labels=step_labels,
+        )  # fmt: skip
+        self.__setstate__(vars(made) | {"_states_were_listed": states is not None})
 
     @classmethod
     def from_codes(
@@ -85,6 +91,8 @@ class Sequences(Columns):
         *,
         counts: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        unfinished: ArrayLike | None = None,
+        step_labels: Sequence[Label] | None = None,
         clock: DayClock | None = None,
         left_out: Mapping[str, int] | None = None,
     ) -> Self:
@@ -113,6 +121,9 @@ class Sequences(Columns):
             weights=checks.checked_weights(weights, count),
             counts=checks.checked_counts(counts, count),
             attributes={} if attributes is None else checks.checked_attributes(attributes, count),
+            unfinished=checks.checked_flags("unfinished", unfinished, count),
+            _began_earlier=np.zeros(count, bool),
+            _step_labels=checks.checked_step_labels(step_labels, offsets),
             clock=clock,
             left_out={reason: int(n) for reason, n in (left_out or {}).items() if n},
             recipe=None,
@@ -184,6 +195,8 @@ class Sequences(Columns):
             "users": None if self.users is None else self.users[which],
             "weights": self.weights[which],
             "counts": self.counts[which],
+            "unfinished": self.unfinished[which],
+            "_began_earlier": self._began_earlier[which],
             "attributes": {name: values[which] for name, values in self.attributes.items()},
         }
 
@@ -209,9 +222,9 @@ class Sequences(Columns):
         """The sequences as a table with one row a step.
 
         Returns:
-            The columns sequence, user, step, state (missing at a gap), time, local_time, weight
-            and count, and then the attributes. ``user``, ``time``, ``weight`` and ``count`` appear
-            where there are any, and ``local_time`` where the data has a zone or offsets. An
+            The columns sequence, user, step, state (missing at a gap), time, local_time, weight,
+            count and unfinished, and then the attributes. ``user``, ``time`` and the last three
+            appear where there are any, and ``local_time`` where the data has a zone or offsets. An
             attribute that has the name of one of these columns gets an underscore after it.
         """
         return display.frame(self)

@@ -26,6 +26,11 @@ class DayClock:
     slot: float
     start: float = 0.0
 
+    def time(self, step: int) -> str:
+        """When a slot starts, such as "07:30"."""
+        hours, minutes = divmod(round(self.start + step * self.slot), 60)
+        return f"{hours % 24:02}:{minutes:02}"
+
 
 @dataclass(frozen=True)
 class Ties:

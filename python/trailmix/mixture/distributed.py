@@ -75,6 +75,7 @@ def _added(parts: Sequence[Any]) -> Statistics:
 
 def _joined(parts: list[Sequences], space: StateSpace, mean_weight: float) -> Sequences:
     """End to end, with the weight that counts as one observation."""
+    began_earlier = np.concatenate([part._began_earlier for part in parts])
     return Sequences.from_codes(
         np.concatenate([part.codes_for(space.observable)[0] for part in parts]),
         np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),
@@ -82,11 +83,12 @@ def _joined(parts: list[Sequences], space: StateSpace, mean_weight: float) -> Se
         users=np.concatenate([np.asarray(part.users) for part in parts]),
         weights=np.concatenate([part.weights for part in parts]),
         counts=np.concatenate([part.counts for part in parts]),
+        unfinished=np.concatenate([part.unfinished for part in parts]),
         attributes={
             name: np.concatenate([part.attributes[name] for part in parts])
             for name in parts[0].attributes
         },
-    )._with(_mean_weight=mean_weight)
+    )._with(_mean_weight=mean_weight, _began_earlier=began_earlier)
 
 
 class DaskLog:

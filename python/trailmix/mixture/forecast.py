@@ -47,7 +47,8 @@ def forecast(
         f"a forecast for {len(prefixes):,} prefixes",
         "pass them in parts",
     )
-    units = Units(prefixes, chains.space)
+    # Every prefix is under way, and a forecast starts from its last state, not from a gap.
+    units = Units(prefixes._with(unfinished=np.zeros(len(prefixes), bool)), chains.space)
     units.report(unscored=False)
     log_priors = fitted.log_priors(units)
     earlier = Units(prefixes[:0], chains.space)

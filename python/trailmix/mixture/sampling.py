@@ -55,4 +55,5 @@ def sample(
         space.observable,
         users=np.arange(n) if fitted.by == "user" else None,
         attributes={**(attributes or {}), "cluster": clusters},
+        unfinished=space.end_state & (np.diff(offsets) == lengths),  # stopped before their ends
     )

@@ -10,6 +10,7 @@ from trailmix import _core
 from trailmix.base.notices import warn
 from trailmix.base.runtime import require_memory
 from trailmix.data import weighting
+from trailmix.data.labels import Codes
 from trailmix.data.sequences import GAP, Sequences
 from trailmix.mixture.states import Floats, Indices, StateSpace
 
@@ -36,11 +37,30 @@ def _rows_by_user(sequences: Sequences) -> Indices:
     return np.repeat(order, repeats[order])
 
 
+def _with_open_edges(
+    codes: Codes, sequences: Sequences, has_end_state: bool
+) -> tuple[Codes, Indices]:
+    """Codes and offsets with a gap wherever a sequence runs on unseen.
+
+    The core scores no start after a gap, and no end for a sequence that stops at one.
+    """
+    offsets = sequences.offsets
+    gap_before, gap_after = sequences._began_earlier, sequences.unfinished & has_end_state
+    if not (gap_before.any() or gap_after.any()):
+        return codes, offsets
+    places = np.append(offsets[:-1][gap_before], offsets[1:][gap_after])
+    gaps_so_far = np.cumsum(gap_before.astype(np.int64) + gap_after)
+    return np.insert(codes, places, GAP), offsets + np.append(0, gaps_so_far)
+
+
 class Units:
     """A unit is what gets a cluster: a sequence or, with ``by="user"``, all those of one user.
 
     In that case ``sequences`` is reordered so that each user's stand together, with their copies
     written out, and unit i is ``sequences[runs[i]:runs[i + 1]]``.
+
+    ``codes`` has one code for each step of ``sequences``. ``core`` has a gap besides at each start
+    or end that was not seen.
     """
 
     def __init__(self, sequences: Sequences, space: StateSpace, by: str = "sequence") -> None:
@@ -58,8 +78,8 @@ class Units:
             self.runs = np.append(0, np.cumsum(np.bincount(user)))
         self.sequences = sequences
         self.codes, self.n_unknown = sequences.codes_for(space.observable)
-        codes = np.require(self.codes, requirements="A")
-        offsets = np.require(sequences.offsets, requirements="A")
+        codes, offsets = _with_open_edges(self.codes, sequences, space.end_state)
+        codes, offsets = np.require(codes, requirements="A"), np.require(offsets, requirements="A")
         self.core = _core.Units(codes, offsets, len(space.observable), self.runs)
 
     def __len__(self) -> int:

@@ -37,8 +37,7 @@ class Wording:
         clock = self.layout.clock
         if clock is None or self.layout.length is None:
             return f"step {step + 1}"
-        hours, minutes = divmod(round(clock.start + step * clock.slot), 60)
-        return f"{hours % 24:02}:{minutes:02}"
+        return clock.time(step)
 
     def times(self, steps: NDArray[Any]) -> NDArray[Any]:
         distinct, which = np.unique(steps, return_inverse=True)
