@@ -38,7 +38,9 @@ def _number_or_text(text: str) -> float | str:
         return text
 
 
-# Arguments that are dicts or slices in Python. `given_options` builds those.
+_STATES: Settings = {"metavar": "STATE", "nargs": "+", "action": "extend"}
+
+# Lists of states, and arguments that are dicts or slices in Python, which `given_options` builds.
 _OWN_SPELLING: dict[str, Settings] = {
     "where": {
         "metavar": "COLUMN=VALUE",
@@ -52,6 +54,7 @@ _OWN_SPELLING: dict[str, Settings] = {
         "action": "append",
         "help": "Rename a state. An empty NEW makes it a gap.",
     },
+    **dict.fromkeys(("states", "final_states", "open_states"), _STATES),
     "columns": {
         "metavar": _COLUMN,
         "nargs": "+",

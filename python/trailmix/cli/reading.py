@@ -44,6 +44,7 @@ _FILTERS = {
 }
 # What still applies of a model's recipe when the new file needs another reader.
 _ANY_FORMAT = ("state_map", "min_state_count", "collapse_repeats", "tz")
+_ANY_FORMAT += ("final_states", "open_states")
 
 
 def add_options(

@@ -22,12 +22,22 @@ _STYLES = {  # by decimal mark and grouping mark
     for decimal, group in (".,", ",.")
 }
 
+_MEANS_UNFINISHED = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "open"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "closed"), False),
+}
+
 
 def first_values(codes: Codes, firsts: NDArray[np.int64], stops: NDArray[np.int64]) -> Codes:
     """The first code that is not a gap in each ``codes[first:stop]``."""
     present = np.append(np.flatnonzero(codes != GAP), len(codes))
     rows = present[np.searchsorted(present, firsts)]
     return np.where(rows < stops, codes[np.minimum(rows, len(codes) - 1)], np.int32(GAP))
+
+
+def last_values(codes: Codes, firsts: NDArray[np.int64], stops: NDArray[np.int64]) -> Codes:
+    """The last code that is not a gap in each ``codes[first:stop]``."""
+    return first_values(codes[::-1], len(codes) - stops, len(codes) - firsts)
 
 
 def _plain(text: str) -> str:
@@ -98,12 +108,27 @@ def _counts(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[np.floa
     return counts
 
 
+def _unfinished(name: Column, codes: Codes, found: Sequence[Any]) -> NDArray[np.bool_]:
+    """A column of yes and no. A blank is no."""
+    flags = np.zeros(len(found) + 1, bool)
+    for code in np.unique(codes[codes != GAP]).tolist():
+        word = str(found[code]).lower()
+        if word not in _MEANS_UNFINISHED and word not in NO_VALUE:
+            raise ValueError(
+                f"for unfinished=, column {name!r} must hold true or false, 1 or 0, yes or no, or "
+                f"open or closed, not {found[code]!r:.60}; if it holds states, pass final_states="
+            )
+        flags[code] = _MEANS_UNFINISHED.get(word, False)
+    return np.asarray(flags[codes])
+
+
 class Description(TypedDict):
     """Arguments of ``Sequences.from_codes``."""
 
     attributes: dict[str, NDArray[Any]]
     weights: NDArray[np.float64] | None
     counts: NDArray[np.float64] | None
+    unfinished: NDArray[np.bool_] | None
 
 
 @dataclass(frozen=True)
@@ -113,23 +138,40 @@ class Descriptors:
     attributes: list[Column]
     weights: list[Column]  # one or none
     counts: list[Column]  # one or none
+    unfinished: list[Column]  # one or none
 
     @classmethod
     def of(
-        cls, attributes: Sequence[Column] | None, weights: Column | None, counts: Column | None
+        cls,
+        attributes: Sequence[Column] | None,
+        weights: Column | None,
+        counts: Column | None,
+        unfinished: Column | None = None,
     ) -> Self:
-        for name, column in (("weights", weights), ("counts", counts)):
+        for name, column in (("weights", weights), ("counts", counts), ("unfinished", unfinished)):
             if len(as_columns(name, column)) > 1:
                 raise ValueError(f"{name} must be one column, not {column!r}")
         return cls(
             as_columns("attributes", attributes),
             as_columns("weights", weights),
             as_columns("counts", counts),
+            as_columns("unfinished", unfinished),
         )
 
     @property
     def columns(self) -> list[Column]:
-        return self.attributes + self.weights + self.counts
+        return self.attributes + self.weights + self.counts + self.unfinished
+
+    def of_sequences(
+        self, rows: Mapping[str, Codes], offsets: NDArray[np.int64]
+    ) -> dict[str, Codes]:
+        """Each sequence's first value of each column, but its last word on being unfinished."""
+        values = {}
+        for i in range(len(self.columns)):
+            is_status = bool(self.unfinished) and i == len(self.columns) - 1
+            pick = last_values if is_status else first_values
+            values[f"extra{i}"] = pick(rows[f"extra{i}"], offsets[:-1], offsets[1:])
+        return values
 
     def describe(
         self, cells: Sequence[tuple[Codes, Sequence[Any]]], own: Mapping[str, NDArray[Any]]
@@ -141,4 +183,5 @@ class Descriptors:
             attributes[f"{name}_" if name in own else str(name)] = attribute(name, *next(unread))
         weights = _amounts(self.weights[0], "weight", *next(unread)) if self.weights else None
         counts = _counts(self.counts[0], *next(unread)) if self.counts else None
-        return {"attributes": attributes, "weights": weights, "counts": counts}
+        flags = _unfinished(self.unfinished[0], *next(unread)) if self.unfinished else None
+        return {"attributes": attributes, "weights": weights, "counts": counts, "unfinished": flags}

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.base.runtime import LimitError, require_memory
+from trailmix.data.labels import Label
 from trailmix.data.sequences import DayClock, Sequences
 from trailmix.data.times import Ties
 from trailmix.data.zones import DAY, MINUTE
@@ -18,6 +19,7 @@ from trailmix.io.columns import Column, as_columns
 from trailmix.io.findings import note_options
 from trailmix.io.intervals import LongestInterval, local_stretches, within_diary_day
 from trailmix.io.log import Query, Where, read_log
+from trailmix.io.ordering import ordered_categories
 from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
 from trailmix.io.spool import Rows
@@ -51,6 +53,7 @@ def read_days(
     before: Moment | None = None,
     state_map: StateMap | None = None,
     min_state_count: int = 0,
+    states: Sequence[Label] | None = None,
     attributes: Sequence[Column] | None = None,
     encoding: str | None = None,
     header: bool | None = None,
@@ -93,11 +96,13 @@ def read_days(
         raise ValueError(f"slot must divide 24 hours, as '30min' does, not {slot!r}")
     start = clock.time_of_day("day_start", day_start)
     descriptors = Descriptors.of(attributes, weights=None, counts=None)
+    channels = state_columns(state)
+    categories = ordered_categories(source, channels) if len(channels) == 1 else []
     query = Query(
         user=user,
-        states=state_columns(state),
+        states=channels,
         then_by=as_columns("then_by", then_by),
-        rules=StateRules(state_map, min_state_count),
+        rules=StateRules(state_map, min_state_count, states, categories),
         times=TimeOptions(
             time,
             end,

@@ -1,5 +1,6 @@
 """Logs with one row an event, cut into sequences."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,14 +12,17 @@ from numpy.typing import NDArray
 
 from trailmix import _core
 from trailmix.base.arguments import one_of, real_number
+from trailmix.data.labels import Label
 from trailmix.data.sequences import Sequences
 from trailmix.data.times import Ties
 from trailmix.data.zones import DAY, SECOND, Times
 from trailmix.io import clock
-from trailmix.io.attributes import Descriptors, first_values
+from trailmix.io.attributes import Descriptors
 from trailmix.io.clock import Duration, Moment, Zone
 from trailmix.io.columns import Column, as_columns
-from trailmix.io.log import Log, Query, Where, ranked, read_log
+from trailmix.io.endings import Endings
+from trailmix.io.log import Log, NoEventsError, Query, Where, ranked, read_log
+from trailmix.io.ordering import ordered_categories
 from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
 from trailmix.io.spool import NO_TIMES, Rows, take
@@ -30,6 +34,8 @@ from trailmix.io.timing import TimeOptions, Timing
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 PERIODS = ("day", "week", "month")
+# Process logs are read with a column such as "case:concept:name" or "Ticket ID" as the user.
+_NAME_OF_CASES = r"(?i)(?<![a-z])(case|session|ticket|trace)"
 
 
 @recorded
@@ -52,12 +58,18 @@ def read_events(
     where: Where | None = None,
     since: Moment | None = None,
     before: Moment | None = None,
+    whole_starts: bool | None = None,
     state_map: StateMap | None = None,
     min_state_count: int = 0,
+    states: Sequence[Label] | None = None,
     collapse_repeats: bool = False,
     attributes: Sequence[Column] | None = None,
     weights: Column | None = None,
     counts: Column | None = None,
+    unfinished: Column | None = None,
+    final_states: Sequence[Label] | None = None,
+    open_states: Sequence[Label] | None = None,
+    open_within: Duration | float | None = None,
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
@@ -84,13 +96,21 @@ def read_events(
         week_start, day_start: The week's first day, and the day's first hour.
         time_format: A strptime format, or "s", "ms", "us", "ns" or "excel" for numbers.
         where: Keep rows whose cell is a value, is in a list, or passes a function, by column.
-        since, before: Keep local times from ``since`` up to, but not including, ``before``.
+        since, before: Keep local times from ``since`` up to, but not including, ``before``. A
+            sequence that goes on past ``before`` is unfinished.
+        whole_starts: Leave out the sequences that began before ``since``. By default, cases and
+            sessions are left out, while users' histories and periods stay, with no start to score.
         state_map: A dict or function that renames states. None makes a gap.
         min_state_count: States with fewer events become "other".
+        states: The order of the states, for models, tables and pictures. Any others follow.
         collapse_repeats: Keep only the first event of a run of one state.
         attributes: Columns whose first value in each sequence is kept.
         weights: The column of sampling weights, as in a survey. Only their ratios matter.
         counts: The column that says how many times each sequence was observed.
+        unfinished: A column whose last value in a sequence is true if that is still under way.
+        final_states: A sequence that stops in any other state is unfinished.
+        open_states: A sequence that stops in one of these is unfinished.
+        open_within: A sequence that stops this near to the log's last event is unfinished.
         encoding, header, sheet: For files where these cannot be told from the contents.
         skip: The number of lines before the table, for a file whose columns have no names.
         memory_limit: Rows beyond this, such as "500MB", wait in a temporary file.
@@ -105,15 +125,24 @@ def read_events(
     weekday = WEEKDAYS.index(one_of("week_start", str(week_start).lower(), WEEKDAYS))
     start = clock.time_of_day("day_start", day_start)
     calendar = period and _Calendar(period, weekday, start)
-    if gap is not None and time is None:
-        raise ValueError("gap= needs time=, the column of times")
-    descriptors = Descriptors.of(attributes, weights, counts)
+    for name, duration in (("gap", gap), ("open_within", open_within)):
+        if duration is not None and time is None:
+            raise ValueError(f"{name}= needs time=, the column of times")
+    if one_of("whole_starts", whole_starts, (None, False, True)) is None:
+        signs_of_cases = (session, gap, unfinished, final_states, open_states, open_within)
+        is_named_so = re.search(_NAME_OF_CASES, str(user)) is not None
+        whole_starts = is_named_so or any(sign is not None for sign in signs_of_cases)
+    descriptors = Descriptors.of(attributes, weights, counts, unfinished)
+    endings = Endings.of(final_states, open_states)
+    channels = state_columns(state)
+    categories = ordered_categories(source, channels) if len(channels) == 1 else []
+    needs_edges = (since, before, open_within) != (None, None, None)
     query = Query(
         user=user,
         session=session,
-        states=state_columns(state),
+        states=channels,
         then_by=as_columns("then_by", then_by),
-        rules=StateRules(state_map, min_state_count),
+        rules=StateRules(state_map, min_state_count, states, categories, endings),
         times=TimeOptions(
             time,
             None,
@@ -125,15 +154,16 @@ def read_events(
             before,
             start,
             dates=period is not None,
-            durations=gap is not None,
+            durations=gap is not None or open_within is not None,
         ),
         extras=descriptors.columns,
         where=where,
         files=FileOptions(encoding, header, sheet, skip),
         memory_limit=memory_limit,
+        watch_window=needs_edges,
     )
     log = read_log(source, query)
-    pause = None if gap is None or log.timing is None else _pause(gap, log.timing)
+    pause = None if gap is None or log.timing is None else _span("gap", gap, log.timing)
     has_both = log.users is not None and session is not None
     session_ranks, sessions = ranked(log.cells["session"] if has_both else [])
 
@@ -145,8 +175,9 @@ def read_events(
         part["ties"] = count_ties(rows, offsets)
         starts = offsets[:-1]
         part |= {name: rows[name][starts] for name in ("owner", "session") if name in rows}
-        for i in range(len(query.extras)):
-            part[f"extra{i}"] = first_values(rows[f"extra{i}"], starts, offsets[1:])
+        part |= descriptors.of_sequences(rows, offsets)
+        if needs_edges:
+            part |= {"first_time": rows["time"][starts], "last_time": rows["time"][offsets[1:] - 1]}
         events = {"codes": rows["state"]} | (log.timing.event_columns(rows) if log.timing else {})
         if collapse_repeats:
             kept, offsets = first_of_runs(events["codes"], offsets, left_out)
@@ -171,8 +202,13 @@ def read_events(
         if "utc_offsets" in whole and whole["utc_offsets"].any():
             event_columns["utc_offsets"] = whole["utc_offsets"]
         sequences = sequences._with(_event_columns=event_columns, _locality=log.timing.locality)
-    # The users are labels already, and checking millions of them again takes a while.
-    return sequences if log.users is None else sequences._with(users=owners)
+    if log.users is not None:  # they are labels already, and checking millions takes a while
+        sequences = sequences._with(users=owners)
+    if needs_edges:
+        ranks = {"owner": log.ranks} | ({"session": session_ranks} if has_both else {})
+        sequences = _mark_edges(sequences, whole, ranks, log, calendar, pause, open_within)
+    sequences = endings.mark(sequences)
+    return _with_whole_starts(sequences) if whole_starts else sequences
 
 
 @dataclass(frozen=True)
@@ -192,17 +228,52 @@ class _Calendar:
         return days
 
 
-def _pause(gap: object, timing: Timing) -> float:
+def _mark_edges(
+    sequences: Sequences,
+    whole: Rows,
+    ranks: Rows,
+    log: Log,
+    calendar: _Calendar | None,
+    pause: float | None,
+    open_within: object,
+) -> Sequences:
+    """Mark the sequences that the window cut, and those that stop near the end of the log."""
+    window, timing = log.window, log.timing
+    assert window
+    assert timing
+    cuts = ranks, pause, calendar.first_days if calendar else None
+    began_earlier = window.earlier.continues(whole | {"time": whole["first_time"]}, *cuts)
+    goes_on = window.later.continues(whole | {"time": whole["last_time"]}, *cuts)
+    if open_within is not None:
+        last_times = whole["last_time"]
+        end_of_log = np.array([max(window.latest_time, last_times.max())])
+        idle = timing.instants(end_of_log) - timing.instants(last_times)
+        goes_on |= idle <= _span("open_within", open_within, timing)
+    return sequences._with(unfinished=sequences.unfinished | goes_on, _began_earlier=began_earlier)
+
+
+def _with_whole_starts(sequences: Sequences) -> Sequences:
+    if not sequences._began_earlier.any():
+        return sequences
+    if sequences._began_earlier.all():
+        raise NoEventsError(
+            f"all {len(sequences):,} sequences began before since=; move it back, or pass "
+            "whole_starts=False to keep their later parts"
+        )
+    return sequences._without({"sequences that began before since": sequences._began_earlier})
+
+
+def _span(name: str, value: object, timing: Timing) -> float:
     """A bare number counts steps or seconds. Beside times in another unit, it is unclear."""
-    is_number = isinstance(gap, Real) and not isinstance(gap, np.timedelta64)
+    is_number = isinstance(value, Real) and not isinstance(value, np.timedelta64)
     if is_number and timing.unit and timing.unit in (STEP, SECOND):
-        return real_number("gap", gap, 0) * timing.unit
+        return real_number(name, value, 0) * timing.unit
     if timing.unit is not None and not timing.dated:
         raise ValueError(
-            f"the times are step numbers, so gap must be a number, not {gap!r}; "
+            f"the times are step numbers, so {name} must be a number, not {value!r}; "
             "if they count seconds, pass time_format='s'"
         )
-    return clock.duration("gap", gap)
+    return clock.duration(name, value)
 
 
 def _by_session(rows: Rows) -> tuple[Rows, NDArray[np.int64]]:

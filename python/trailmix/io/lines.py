@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.data.labels import GAP, code_table
+from trailmix.data.labels import GAP, Label, code_table
 from trailmix.data.sequences import Sequences
 from trailmix.io import notations, text
+from trailmix.io.endings import Endings
 from trailmix.io.log import NoEventsError
 from trailmix.io.recording import recorded
 from trailmix.io.states import StateMap, StateRules, collapse, tally
@@ -31,7 +33,10 @@ def read_lines(
     separator: str | None = None,
     state_map: StateMap | None = None,
     min_state_count: int = 0,
+    states: Sequence[Label] | None = None,
     collapse_repeats: bool = False,
+    final_states: Sequence[Label] | None = None,
+    open_states: Sequence[Label] | None = None,
     encoding: str | None = None,
     skip: int | None = None,
 ) -> Sequences:
@@ -56,7 +61,8 @@ def read_lines(
     """
     if separator is not None and not (isinstance(separator, str) and separator):
         raise ValueError(f"separator must be text such as ',' or ' ', not {separator!r}")
-    rules = StateRules(state_map, min_state_count)
+    endings = Endings.of(final_states, open_states)
+    rules = StateRules(state_map, min_state_count, states, endings=endings)
     left_out: Counter[str] = Counter()
     files = [_File(file, separator, encoding, skip, left_out) for file in text.find_files(path)]
     labels = list(dict.fromkeys(label for file in files for label in file.labels))
@@ -66,15 +72,15 @@ def read_lines(
         raise NoEventsError(f"{files[0].path} holds no sequences")
 
     counts = tally(np.zeros(0, np.int64), codes)
-    table, states = rules.alphabet([(label,) for label in labels], counts, left_out)
-    if files[0].names:  # keep the order that the file gives
+    table, alphabet = rules.alphabet([(label,) for label in labels], counts, left_out)
+    if files[0].names and states is None:  # keep the order that the file gives
         position = {name: i for i, name in enumerate(files[0].names)}
-        listed = sorted(states, key=lambda state: position.get(str(state), len(position)))
-        table, states = code_table(states, listed)[table], listed
+        listed = sorted(alphabet, key=lambda state: position.get(str(state), len(position)))
+        table, alphabet = code_table(alphabet, listed)[table], listed
     codes = table[codes]
     if collapse_repeats:
         codes, offsets = collapse(codes, offsets, left_out)
-    return Sequences.from_codes(codes, offsets, states, left_out=left_out)
+    return endings.mark(Sequences.from_codes(codes, offsets, alphabet, left_out=left_out))
 
 
 def _head(contents: str) -> str:

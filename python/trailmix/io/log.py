@@ -25,6 +25,7 @@ from trailmix.io.table import Source, Table, read_table
 from trailmix.io.ties import Direction, break_ties, key_ranks
 from trailmix.io.time_formats import MISSING, STEP, number, or_unreadable
 from trailmix.io.timing import TimeOptions, Timing
+from trailmix.io.window import Window
 
 type Where = Mapping[Any, Any]
 type Work = Callable[[Rows, NDArray[np.int64], Counter[str]], Rows]
@@ -56,6 +57,7 @@ class Query:
     numbers: Mapping[str, tuple[Column, float]] = field(default_factory=dict)  # with their bounds
     where: Where | None = None
     memory_limit: str | float | None = None
+    watch_window: bool = False  # note what lies just outside ``since`` and ``before``
 
     def __post_init__(self) -> None:
         if self.then_by and not self.times.columns:
@@ -133,6 +135,7 @@ class Log:
             self.cells["user"] = file_users
         self._owner = next((name for name in ("user", "session") if name in self.cells), None)
         self.timing = Timing(table, query.times) if query.times.columns else None
+        self.window = Window(self.timing) if self.timing and query.watch_window else None
         self._channels = Channels()
         self._owner_counts = self._state_counts = np.zeros(0, np.int64)
         self._direction = Direction(len(table.parts))
@@ -153,7 +156,7 @@ class Log:
         )
         if channels and not self.states:
             raise NoEventsError(f"{table.name} has no states in {listing(query.states)}")
-        self._ranks, self.owners = ranked(self.cells[self._owner] if self._owner else [0])
+        self.ranks, self.owners = ranked(self.cells[self._owner] if self._owner else [0])
         self.users = self.owners if self._owner == "user" else None
         self.newest_first = bool(self._direction.newest_first().any())  # in any of the files
         self._key_ranks = {
@@ -247,15 +250,17 @@ class Log:
             rows["end_shift"] = np.where(has_end, end_shifts, shifts)
 
     def _store(self, rows: Rows) -> None:
+        count = len(next(iter(rows.values())))
+        owners = rows.pop(self._owner) if self._owner else np.zeros(count)
+        rows["owner"] = owners.astype(np.int32, copy=False)
         if self.timing and (self.timing.since, self.timing.before) != (None, None):
             inside = np.ones(len(rows["time"]), bool)
             keep(
                 inside, self.timing.in_range(rows), "rows outside the range of dates", self.left_out
             )
+            if self.window:
+                self.window.watch(rows, inside)
             rows = take(rows, inside)
-        count = len(next(iter(rows.values())))
-        owners = rows.pop(self._owner) if self._owner else np.zeros(count)
-        rows["owner"] = owners.astype(np.int32, copy=False)
         self._owner_counts = tally(self._owner_counts, rows["owner"])
         if channels := [rows.pop(f"state{i}") for i in range(len(self._query.states))]:
             rows["state"] = self._channels.combine(channels)
@@ -279,12 +284,12 @@ class Log:
         owners'.
         """
         used = np.flatnonzero(self._owner_counts)
-        counts = np.bincount(self._ranks[used], self._owner_counts[used]).astype(np.int64)
+        counts = np.bincount(self.ranks[used], self._owner_counts[used]).astype(np.int64)
         threads = min(resolve_threads(None), _MOST_THREADS)
         tasks: list[Future[Rows]] = []
         reports: list[Counter[str]] = []
         with ThreadPoolExecutor(threads) as pool:
-            for rows in self._spool.parts(self._ranks, counts, at_once=threads + 1):
+            for rows in self._spool.parts(self.ranks, counts, at_once=threads + 1):
                 if len(tasks) >= threads:
                     tasks[-threads].result()
                 reports.append(Counter())

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
-from trailmix.data.labels import GAP
+from trailmix.data.labels import GAP, Label
 from trailmix.data.sequences import Sequences
-from trailmix.io.attributes import Descriptors, first_values
+from trailmix.io.attributes import Descriptors
 from trailmix.io.columns import Column, as_columns
+from trailmix.io.endings import Endings
 from trailmix.io.log import Log, Query, Where, read_log
 from trailmix.io.notations import require_steps
+from trailmix.io.ordering import ordered_categories
 from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions
 from trailmix.io.spool import Rows
@@ -41,10 +43,14 @@ def read_spells(
     where: Where | None = None,
     state_map: StateMap | None = None,
     min_state_count: int = 0,
+    states: Sequence[Label] | None = None,
     collapse_repeats: bool = False,
     attributes: Sequence[Column] | None = None,
     weights: Column | None = None,
     counts: Column | None = None,
+    unfinished: Column | None = None,
+    final_states: Sequence[Label] | None = None,
+    open_states: Sequence[Label] | None = None,
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
@@ -59,7 +65,7 @@ def read_spells(
     Args:
         start: The column of each spell's first step, a whole number such as a year or an age.
         end: The column of its last step, which is included. Where it is blank, the spell lasts
-            until the user's next one, or else for one step.
+            until the user's next one, or else for one step, and then the sequence is unfinished.
 
     The other arguments are those of ``read_events``. ``min_state_count`` counts spells.
 
@@ -72,11 +78,14 @@ def read_spells(
     for name, column in (("start", start), ("end", end)):
         if len(as_columns(name, column)) != 1:
             raise ValueError(f"{name} must be one column of step numbers, not {column!r}")
-    descriptors = Descriptors.of(attributes, weights, counts)
+    descriptors = Descriptors.of(attributes, weights, counts, unfinished)
+    endings = Endings.of(final_states, open_states)
+    channels = state_columns(state)
+    categories = ordered_categories(source, channels) if len(channels) == 1 else []
     query = Query(
         user=user,
-        states=state_columns(state),
-        rules=StateRules(state_map, min_state_count),
+        states=channels,
+        rules=StateRules(state_map, min_state_count, states, categories, endings),
         times=TimeOptions(start, end, None, None, None, False, None, None, dates=False),
         extras=descriptors.columns,
         where=where,
@@ -97,10 +106,9 @@ def read_spells(
             "lengths": lengths,
             "owner": rows["owner"][first_rows],
             "start": starts[first_rows],
+            "goes_on": rows["end"][offsets[1:] - 1] == MISSING,
         }
-        for i in range(len(query.extras)):
-            part[f"extra{i}"] = first_values(rows[f"extra{i}"], first_rows, offsets[1:])
-        return part
+        return part | descriptors.of_sequences(rows, offsets)
 
     whole = log.map_parts(write_out)
     codes, offsets = whole["codes"], np.append(0, np.cumsum(whole["lengths"]))
@@ -113,9 +121,19 @@ def read_spells(
         log.states,
         None if log.users is None else log.users[whole["owner"]],
         **descriptors.describe(extras, {"start": whole["start"]}),
+        step_labels=None if collapse_repeats else _shared_steps(whole["start"], whole["lengths"]),
         left_out=log.left_out,
     )
+    sequences = endings.mark(sequences._with(unfinished=sequences.unfinished | whole["goes_on"]))
     return sequences.filter(min_length=1)  # a row of totals has no state, and is no user
+
+
+def _shared_steps(starts: Steps, lengths: Steps) -> range | None:
+    """The years or ages of the steps, if all sequences start at the same one."""
+    first = int(starts[0])
+    if first == 1 or (starts != first).any():  # from 1, they are the steps' own numbers
+        return None
+    return range(first, first + int(lengths.max()))
 
 
 def _whole_steps(

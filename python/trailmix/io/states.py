@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, field
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,11 @@ from trailmix import _core
 from trailmix.base.arguments import whole_number
 from trailmix.base.notices import warn
 from trailmix.base.runtime import LimitError
-from trailmix.data.labels import GAP, Codes, Label, as_label, code_table, in_order, is_missing
+from trailmix.data.labels import GAP, Codes, Label, as_label, code_table, is_missing
 from trailmix.io.columns import Column, as_columns, composed, listing
+from trailmix.io.endings import Endings
 from trailmix.io.findings import note, note_options, recall
+from trailmix.io.ordering import in_listed_order, listed_states, places_in, warn_of_absent
 
 type StateMap = Mapping[Any, Label | None] | Callable[[Any], Label | None]
 type Counts = NDArray[np.int64]
@@ -112,8 +114,12 @@ def refuse_ids(n_states: int, n_events: int) -> None:
 class StateRules:
     state_map: StateMap | None = None
     min_state_count: int = 0
+    order: Sequence[Label] | None = None  # the argument ``states``
+    categories: Sequence[Any] = ()  # the data's own order of its labels, before they are mapped
+    endings: Endings = field(default_factory=lambda: Endings([], []))
 
     def __post_init__(self) -> None:
+        listed_states("states", self.order)
         whole_number("min_state_count", self.min_state_count, 0)
         if not (
             self.state_map is None or callable(self.state_map) or hasattr(self.state_map, "items")
@@ -132,6 +138,7 @@ class StateRules:
         events = counts[used].tolist()
         cells_by_channel = zip(*(found[code] for code in used.tolist()), strict=True)
         channels = [[cell_label(cell) for cell in cells] for cells in cells_by_channel]
+        new_name: dict[Label | None, Label | None] = {}
         if self.state_map is not None:
             new_name = self._new_names(dict.fromkeys(chain.from_iterable(channels)))
             channels = [[new_name[label] for label in channel] for channel in channels]
@@ -148,16 +155,32 @@ class StateRules:
         if unnamed and self.state_map is not None:
             left_out["events that have no state after mapping (now gaps)"] += unnamed
         rare = self._rare(totals, earlier_states)
+        if self.endings.states:  # as "other", a rare state would not tell who has finished
+            candidates = [label for label in rare if label is not None]
+            rare -= set(compress(candidates, places_in(self.endings.states, candidates) != GAP))
         if rare:
             left_out[RARE] += len(rare)
             labels = [OTHER if label in rare else label for label in labels]
 
-        states = in_order({label for label in labels if label is not None})
+        order = listed_states("states", self.order) or self._order_of_categories(new_name)
+        states = in_listed_order({label for label in labels if label is not None}, order)
         refuse_ids(len(states), sum(events))
+        if earlier_states is None and states:  # new data for a model may well lack some
+            merged = [label for label in rare if label is not None]
+            warn_of_absent("states", listed_states("states", self.order), states + merged)
+            warn_of_absent(self.endings.argument, self.endings.states, states)
         note("states", states)
         table = np.full(len(found) + 1, GAP, np.int32)
         table[used] = code_table(labels, states)[:-1]
         return table, states
+
+    def _order_of_categories(self, new_name: Mapping[Label | None, Label | None]) -> list[Label]:
+        """A state that several categories map to stands where the first of them does."""
+        mapped = (new_name.get(label, label) for label in map(cell_label, self.categories))
+        order = [label for label in dict.fromkeys(mapped) if label is not None]
+        if order:
+            note_options(states=order)
+        return order
 
     def _new_names(self, labels: Iterable[Label | None]) -> dict[Label | None, Label | None]:
         """What ``state_map`` makes of each label. A gap stays a gap."""

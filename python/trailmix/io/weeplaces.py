@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from trailmix.data.sequences import Sequences
 from trailmix.io.clock import Zone
 from trailmix.io.events import read_events
@@ -60,4 +62,6 @@ def read_weeplaces(
     )
     states = list(CATEGORIES)
     codes, _ = weeks.codes_for(states)
-    return weeks._with(codes=codes, states=states).filter(min_length, min_user_events)
+    as_whole = np.zeros(len(weeks), bool)  # the paper scores the start of every week
+    weeks = weeks._with(codes=codes, states=states, _began_earlier=as_whole)
+    return weeks.filter(min_length, min_user_events)

@@ -15,8 +15,10 @@ from trailmix.data.sequences import Sequences
 from trailmix.io import decimals, notations
 from trailmix.io.attributes import Descriptors
 from trailmix.io.columns import Column, as_columns, listing, positions
+from trailmix.io.endings import Endings
 from trailmix.io.findings import recall
 from trailmix.io.log import NoEventsError, keep, ranked
+from trailmix.io.ordering import ordered_categories
 from trailmix.io.recording import recorded
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.states import Channels, StateMap, StateRules, cell_label, collapse, tally
@@ -42,8 +44,12 @@ def read_wide(
     attributes: Sequence[Column] | None = None,
     weights: Column | None = None,
     counts: Column | None = None,
+    unfinished: Column | None = None,
+    final_states: Sequence[Label] | None = None,
+    open_states: Sequence[Label] | None = None,
     state_map: StateMap | None = None,
     min_state_count: int = 0,
+    states: Sequence[Label] | None = None,
     collapse_repeats: bool = False,
     encoding: str | None = None,
     header: bool | None = None,
@@ -63,16 +69,16 @@ def read_wide(
     The other arguments are those of ``read_events``.
 
     Returns:
-        One sequence for each row.
+        One sequence for each row. Its ``step_labels`` are the names of the columns.
 
     Example:
         >>> careers = read_wide("mvad.csv", slice("Jul.93", "Jun.99"), user="id")
     """
     if split is not None and not (isinstance(split, str) and split):
         raise ValueError(f"split must be text such as '>' or ' ', not {split!r}")
-    rules = StateRules(state_map, min_state_count)
+    endings = Endings.of(final_states, open_states)
     files = FileOptions(encoding, header, sheet, skip, ragged=True)
-    descriptors = Descriptors.of(attributes, weights, counts)
+    descriptors = Descriptors.of(attributes, weights, counts, unfinished)
     quantities = descriptors.columns
     others = as_columns("user", user) + quantities
     channels = [_steps(source, steps, others, files) for steps in _channels(columns)]
@@ -84,6 +90,8 @@ def read_wide(
     steps = [column for channel in channels for column in channel]
     if split is not None and len(steps) > 1:
         raise ValueError(f"split= needs one column of paths, not {listing(steps)}")
+    categories = ordered_categories(source, steps) if len(channels) == 1 and split is None else []
+    rules = StateRules(state_map, min_state_count, states, categories, endings)
 
     left_out: Counter[str] = Counter()
     read = partial(_whole_columns, n_quantities=len(quantities))
@@ -116,14 +124,26 @@ def read_wide(
     copies = description["counts"]
     grids = [(grid[kept], cells) for grid, cells in grids]
     if split is None:
-        codes, offsets, states = _from_steps(grids, copies, rules, left_out)
+        codes, offsets, alphabet = _from_steps(grids, copies, rules, left_out)
     else:
-        codes, offsets, states = _from_paths(grids[0], copies, split, rules, left_out)
-    if not states:
+        codes, offsets, alphabet = _from_paths(grids[0], copies, split, rules, left_out)
+    if not alphabet:
         raise NoEventsError(f"the columns from {steps[0]!r} to {steps[-1]!r} hold no states")
     if collapse_repeats:
         codes, offsets = collapse(codes, offsets, left_out)
-    return Sequences.from_codes(codes, offsets, states, users, **description, left_out=left_out)
+    labels = _names(source, channels[0]) if split is None and not collapse_repeats else None
+    sequences = Sequences.from_codes(
+        codes, offsets, alphabet, users, **description, step_labels=labels, left_out=left_out
+    )
+    return endings.mark(sequences)
+
+
+def _names(source: Source, steps: list[Column]) -> list[Column] | None:
+    """The columns, if they are names and not positions. A frame may name its columns by year."""
+    header = list(source.columns) if hasattr(source, "iloc") else []
+    names = set() if header == list(range(len(header))) else set(header)
+    are_names = all(isinstance(step, str) or step in names for step in steps)
+    return steps if are_names else None
 
 
 def _is_total(column: Coded) -> NDArray[np.bool_]:

@@ -16,10 +16,10 @@ lazy from distributed.protocol import pickle
 from trailmix import _core
 from trailmix.base.files import PathLike
 from trailmix.data import weighting
-from trailmix.data.labels import in_order
 from trailmix.data.sequences import Sequences
 from trailmix.io import NoEventsError
 from trailmix.io.folders import files_on_disk
+from trailmix.io.ordering import in_listed_order, listed_states, warn_of_absent
 from trailmix.mixture import partitions
 from trailmix.mixture.counted import Counted, contexts_of, count, in_rows
 from trailmix.mixture.covariates import Covariates
@@ -111,13 +111,21 @@ class DaskLog:
             raise ValueError("pass user=, the column that the log is partitioned by")
         if options.get("min_state_count"):
             raise ValueError("min_state_count would differ between partitions; use state_map")
+        if options.get("open_within") is not None:
+            raise ValueError(
+                "open_within needs the end of the whole log, which no partition knows; "
+                "use final_states, open_states or unfinished"
+            )
         self.client = client
         parts, facts = self._read([file.absolute() for file in files_on_disk(source)], options)
 
         self._filled = [i for i, own in enumerate(facts) if own.n_sequences]
         if not self._filled:
             raise NoEventsError(f"no partition of {source} has any events to read")
-        self.states = in_order({state for own in facts for state in own.states})
+        found = {state for own in facts for state in own.states}
+        self.states = in_listed_order(found, listed_states("states", options.get("states")))
+        for name in ("states", "final_states", "open_states"):
+            warn_of_absent(name, listed_states(name, options.get(name)), self.states)
         if len({str(state) for state in self.states}) < len(self.states):
             raise ValueError("the states are numbers in some partitions and text in others")
         self.n_sequences = sum(own.n_sequences for own in facts)

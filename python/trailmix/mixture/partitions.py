@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from trailmix import _core
 from trailmix.base.database import connect
 from trailmix.base.files import drafting
+from trailmix.base.notices import quietly
 from trailmix.base.runtime import resolve_threads
 from trailmix.data.labels import Label, is_missing
 from trailmix.data.recipe import Recipe, Step
@@ -65,7 +66,8 @@ class Facts:
 
 def read(files: tuple[Path, ...], options: dict[str, Any]) -> Partition:
     try:
-        return Partition(read_events(files, **options))
+        with quietly():  # a partition may lack a listed state; the client judges the whole log
+            return Partition(read_events(files, **options))
     except NoEventsError:
         return Partition(Sequences([], users=[]))
 
