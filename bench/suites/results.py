@@ -49,6 +49,7 @@ def _cluster_times(data: tm.Sequences, k: int, folder: Path) -> dict[str, float]
         ),
         "shares_by_step, flows": lambda: (found.shares_by_step(), found.flows()),
         "quality, diagnostics, cautions": lambda: found.cautions,
+        "waits, profiles, migration, shares_by_date": found._timing_tables,
         "compare": lambda: tm.compare({"a": found, "b": found}),
         "evaluate_forecasts": lambda: tm.evaluate_forecasts(model, *part),
         "bootstrap(2)": lambda: found.bootstrap(2, random_state=0),

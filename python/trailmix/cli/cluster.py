@@ -8,6 +8,7 @@ from trailmix.base.arguments import whole_number
 from trailmix.cli import output, reading
 from trailmix.cli.fitting import REAL, SIZES, WHOLE, add_run_options, arguments_for, sizes
 from trailmix.data.labels import Label
+lazy from trailmix.results.attribute_profiles import as_text
 
 
 def _auto_or_number(text: str) -> str | float:
@@ -42,6 +43,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--tol", help="stop at this relative gain", **REAL)
     add("--time-limit", type=float, metavar="SECONDS", help="then take the best fit so far")
     add("--bootstrap", help="refit this many times, for stability and intervals", **WHOLE)
+    add(
+        "--profile-by", nargs="+", action="extend", default=[], metavar="COLUMN",
+        help="describe the clusters by these, which the fit does not use",
+    )  # fmt: skip
     add_run_options(parser)
     reading.add_options(parser, sequences=True)
 
@@ -53,6 +58,7 @@ def run(args: argparse.Namespace) -> str:
     if args.bootstrap is not None:
         whole_number("--bootstrap", args.bootstrap, 2)
     with output.draft_for(args.output, "results", args.files) as draft:
+        _keep_profiled_columns(args)
         sequences = reading.read_sequences(args)
         if args.by == "user" and sequences.users is None:
             raise ValueError("--by user needs --user")
@@ -71,9 +77,19 @@ def run(args: argparse.Namespace) -> str:
             clusters = tm.Clusters(model.fit(sequences), sequences, goals)
         if args.bootstrap:
             clusters.bootstrap(args.bootstrap, args.random_state)
+        clusters.profiled = list(dict.fromkeys([*args.profile_by, *clusters.profiled]))
+        profiles = [as_text(name, clusters.profile_by(name)) for name in args.profile_by]
         output.save(draft, clusters, f"Clusters in {output.names_of(args.files)}")
-        parts = (clusters.choice or "", clusters, clusters.resampled or "")
+        parts = (clusters.choice or "", clusters, *profiles, clusters.resampled or "")
         return output.summary(sequences, *parts, output.written(args.output))
+
+
+def _keep_profiled_columns(args: argparse.Namespace) -> None:
+    """Add them to ``--attributes``, but for those that the reader makes when it cuts the log."""
+    cuts = {"session": args.session, "date": args.period, "start": args.gap}
+    columns = [name for name in args.profile_by if cuts.get(name) is None]
+    if columns:
+        args.attributes = list(dict.fromkeys([*(args.attributes or []), *columns]))
 
 
 def _as_labels(texts: Iterable[Label], states: Iterable[Label]) -> list[Label]:

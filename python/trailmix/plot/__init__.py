@@ -5,6 +5,7 @@ from trailmix.plot.colors import state_colors
 from trailmix.plot.days import routine, routines
 from trailmix.plot.fitting import choice, convergence
 from trailmix.plot.steps import journeys, members, shares
+from trailmix.plot.timing import migration, profile, shares_by_date, waits
 
 __all__ = [
     "choice",
@@ -13,9 +14,13 @@ __all__ = [
     "initial",
     "journeys",
     "members",
+    "migration",
+    "profile",
     "routine",
     "routines",
     "shares",
+    "shares_by_date",
     "state_colors",
     "transitions",
+    "waits",
 ]

@@ -42,7 +42,7 @@ def write_report(results: Clusters | Routines, path: PathLike, title: str | None
     )
     environment.filters |= {
         "counted": wording.counted, "percent": _percent, "number": _number, "runs": _runs,
-        "embedded": _embedded, "rows": _rows, "of": contrast.rows_of,
+        "embedded": _embedded, "rows": _rows, "of": contrast.rows_of, "duration": wording.duration,
     }  # fmt: skip
     environment.globals |= {
         "plot": plot, "listing": listing, "version": __version__, "grey": OTHERS,

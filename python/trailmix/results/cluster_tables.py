@@ -17,6 +17,7 @@ from trailmix.mixture.states import Floats
 from trailmix.results import contrast, paths, trust
 from trailmix.results.parameters import Parameters
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
+from trailmix.results.waits import duration_columns
 lazy from trailmix.results.bootstrap import Bootstrap, bootstrap
 
 Words = Sequence[str] | Mapping[int, str]
@@ -104,6 +105,8 @@ class ClusterTables:
         table["mean_length"] = ratio(members.state_counts.sum(axis=0), members.sizes)
         if self._parameters.space.end_state:
             table["expected_length"] = self.model.expected_length()
+        if self.sequences.times is not None:
+            table = table.join(duration_columns(self.sequences, members.cluster))
         return table
 
     @cached_property

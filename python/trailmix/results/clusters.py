@@ -3,10 +3,11 @@
 import pandas as pd
 
 from trailmix.results import cautions, listing
-from trailmix.results.cluster_tables import ClusterTables
+from trailmix.results.timing_tables import TimingTables
+from trailmix.results.waits import in_seconds
 
 
-class Clusters(ClusterTables):
+class Clusters(TimingTables):
     """A fitted mixture and sequences, as tables. Clusters are numbered as ``predict`` does.
 
     Counts include copies, under weights of mean one. Each sequence counts in each cluster by its
@@ -26,7 +27,9 @@ class Clusters(ClusterTables):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table that applies, by name, with its index moved into the columns."""
-        return listing.tables(self)
+        timing = {name: table.reset_index() for name, table in self._timing_tables().items()}
+        found = listing.tables(self) | timing
+        return {name: in_seconds(table) for name, table in found.items()}
 
     def __repr__(self) -> str:
         return listing.as_text(self)

@@ -3,10 +3,13 @@
 import textwrap
 from collections.abc import Iterable
 
+lazy import pandas as pd
+
 from trailmix.base.printing import printable
 
 ARROW = " → "
 _WIDTH = 100
+_SECONDS_IN = {"days": 86_400, "h": 3_600, "min": 60, "s": 1}
 
 
 def percent(share: float) -> str:
@@ -17,6 +20,16 @@ def percent(share: float) -> str:
 
 def counted(n: float, noun: str) -> str:
     return f"{n:,.0f} {noun}{'' if n == 1 else 's'}"
+
+
+def duration(length: pd.Timedelta) -> str:
+    """In the longest unit of which it holds at least two, as in "36 h" or "4.5 days"."""
+    if pd.isna(length):
+        return "\N{EN DASH}"
+    seconds = length.total_seconds()
+    unit = next((unit for unit, size in _SECONDS_IN.items() if seconds >= 2 * size), "s")
+    number = seconds / _SECONDS_IN[unit]
+    return f"{number:,.0f} {unit}" if number >= 10 else f"{number:.2g} {unit}"
 
 
 def path(states: Iterable[object]) -> str:
