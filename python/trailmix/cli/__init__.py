@@ -90,7 +90,10 @@ def program() -> int:
     """``main``, in a process of its own."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
-        return main()
+        try:
+            return main()
+        finally:
+            sys.stdout.flush()  # --help leaves its text in the buffer
     except BrokenPipeError:  # as under `head`; Python would flush again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

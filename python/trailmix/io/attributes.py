@@ -21,6 +21,10 @@ _STYLES = {  # by decimal mark and grouping mark
     (decimal, group): re.compile(_NUMBER.replace("G", group).replace("D", f"[{decimal}]"))
     for decimal, group in (".,", ",.")
 }
+DOUBTFUL_COMMA = (
+    "has a comma that may mark decimals or thousands; "
+    "save the numbers with a decimal point and no grouping"
+)
 
 _MEANS_UNFINISHED = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "open"), True),
@@ -44,6 +48,15 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
 
 
+def doubtful_comma(values: list[Any]) -> str | None:
+    """A value such as 1,200, if the values are numbers and none shows what the comma marks."""
+    example = next((v for v in values if isinstance(v, str) and "," in v), None)
+    texts = (_plain(v) for v in values if isinstance(v, str) and v.lower() not in NO_VALUE)
+    if example and all(style.fullmatch(text) for text in texts for style in _STYLES.values()):
+        return example
+    return None
+
+
 def _numbers(name: Column, values: list[Any]) -> list[float] | None:
     """The values as numbers, if one way of writing them fits them all."""
     texts = {v: _plain(v) for v in values if isinstance(v, str) and v.lower() not in NO_VALUE}
@@ -57,11 +70,8 @@ def _numbers(name: Column, values: list[Any]) -> list[float] | None:
     ]
     if not styles:
         return None
-    if len(styles) > 1 and (example := next((text for text in texts if "," in text), None)):
-        raise ValueError(
-            f"the comma of {example!r} in column {name!r} may mark decimals or thousands; "
-            "save the numbers with a decimal point and no grouping"
-        )
+    if example := doubtful_comma(values):
+        raise ValueError(f"{example!r} in column {name!r} {DOUBTFUL_COMMA}")
     decimal, group = styles[0]
     to_python = str.maketrans(decimal, ".", group + " '")
     number = {cell: float(text.translate(to_python)) for cell, text in texts.items()}

@@ -1,10 +1,11 @@
-"""Whether a text file's 1.200 is one and a fifth, or twelve hundred."""
+"""Whether a text file's 1.200 or 1,200 is one and a fifth, or twelve hundred."""
 
 import re
 from itertools import islice
 from typing import Any
 
 from trailmix.io import delimited, text
+from trailmix.io.attributes import DOUBTFUL_COMMA, doubtful_comma
 from trailmix.io.columns import quoted
 from trailmix.io.parts import Part
 from trailmix.io.table import Table
@@ -29,6 +30,9 @@ def settle_labels(table: Table, column: int) -> None:
     A column that shows its own decimal mark, as in 1.200,5 or 0.25, needs no help.
     """
     labels: list[Any] = table.labels[column]
+    if example := doubtful_comma(labels):
+        cell = table.cell(column)
+        table.refuse_any(cell, f"trim({cell}) = {quoted(example)}", DOUBTFUL_COMMA)
     if not table.parts[0].layout or not any("." in label for label in map(str, labels)):
         return
     is_either = re.compile(_EITHER).fullmatch
@@ -52,12 +56,7 @@ def refuse_thousands(table: Table, column: int) -> None:
 
 def _refuse_first(table: Table, column: int) -> None:
     cell = f"w{column}::VARCHAR"
-    found = table.connection.sql(
-        f"SELECT row FROM (SELECT row_number() OVER () - 1 AS row, trim({cell}) AS cell FROM log) "
-        f"WHERE regexp_full_match(cell, {quoted(_EITHER)}) LIMIT 1"
-    ).fetchall()
-    if found:
-        raise table.complain(found[0][0], cell, _PROBLEM)
+    table.refuse_any(cell, f"regexp_full_match(trim({cell}), {quoted(_EITHER)})", _PROBLEM)
 
 
 def _decimal_mark(part: Part) -> str | None:

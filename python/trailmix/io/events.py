@@ -268,7 +268,7 @@ def _span(name: str, value: object, timing: Timing) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, np.timedelta64)
     if is_number and timing.unit and timing.unit in (STEP, SECOND):
         return real_number(name, value, 0) * timing.unit
-    if timing.unit is not None and not timing.dated:
+    if timing.unit == STEP:
         raise ValueError(
             f"the times are step numbers, so {name} must be a number, not {value!r}; "
             "if they count seconds, pass time_format='s'"

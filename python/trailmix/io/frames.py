@@ -110,10 +110,11 @@ def _pandas(
         elif column.dtype.kind == "M":
             zones[i] = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
         elif column.dtype.kind == "m":
-            column = column.dt.total_seconds()
+            column = column.astype("m8[us]")
         elif column.dtype.kind not in "iuf" and pd.api.types.infer_dtype(column) != "string":
             column = column.astype("string")
-        columns[f"c{i}"] = column
+        # DuckDB mishandles a view that runs backwards, as the columns of frame[::-1] do.
+        columns[f"c{i}"] = column if i < n_labels else column.copy()
     connection.register("frame", pd.DataFrame(columns, copy=False))
     in_order = list(range(len(columns)))
     return Part("the data frame", "frame", header, in_order, zones=zones, values=values)

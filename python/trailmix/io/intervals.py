@@ -10,6 +10,7 @@ from trailmix import _core
 from trailmix.base.runtime import LimitError
 from trailmix.data.zones import DAY, Times, ZoneTable
 from trailmix.io.log import Log
+from trailmix.io.overnight import SEVERAL_DAYS
 from trailmix.io.spool import Rows, take
 from trailmix.io.time_formats import CLOCK_DAY, MISSING
 from trailmix.io.timing import Timing
@@ -113,11 +114,7 @@ def within_diary_day(
         left_out["ends past the diary's day (now cut there)"] += n_cut
 
         filled = np.add.reduceat(has_end * (np.minimum(ends, day_end) - starts), offsets[:-1])
-        problem = (
-            "has no date, but its user's rows fill several days; pass a date column too, as in "
-            "time=['date', 'start'], or a user= that has one diary day each"
-        )
-        log.refuse(rows, np.repeat(filled >= _MOST_IN_A_DIARY, rows_of_user), "time", problem)
+        log.refuse(rows, np.repeat(filled >= _MOST_IN_A_DIARY, rows_of_user), "time", SEVERAL_DAYS)
     return rows | {"end": np.minimum(ends, day_end)}
 
 

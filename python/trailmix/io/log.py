@@ -18,6 +18,7 @@ from trailmix.io.columns import Column, as_columns, listing
 from trailmix.io.filters import Filter
 from trailmix.io.findings import note_options
 from trailmix.io.offsets import OffsetColumn
+from trailmix.io.overnight import SEVERAL_DAYS, starts_another_day
 from trailmix.io.sources import FileOptions, is_frame
 from trailmix.io.spool import NO_TIMES, Rows, Spool, joined, take
 from trailmix.io.states import Channels, StateRules, cell_label, refuse_ids, tally
@@ -119,7 +120,8 @@ class Log:
 
     Rows have ``owner`` (the rank of the user, or else of the session), and as the query asks:
     ``session``, ``state`` (a code into ``states``), times, extras and numbers. ``cells`` has the
-    values behind the codes of sessions and extras. Intervals have their ``row`` in the table.
+    values behind the codes of sessions and extras. Intervals and clock times have their
+    ``row`` in the table.
     """
 
     def __init__(
@@ -199,7 +201,7 @@ class Log:
             for name, (column, bound) in query.numbers.items():
                 problem = f"in column {column!r} is not a number from {-bound:,g} to {bound:,g}"
                 batch.refuse(np.abs(rows[name]) > bound, f"w{number_columns[name]}", problem)
-            if "end" in rows:
+            if self.timing and ("end" in rows or self.timing.clock_only):
                 rows["row"] = np.arange(first_row, first_row + len(kept))
             first_row += len(kept)
             self._store(rows if kept.all() else take(rows, kept))
@@ -218,7 +220,7 @@ class Log:
                 decimals.refuse_thousands(table, column)
 
     def refuse(self, rows: Rows, is_wrong: NDArray[np.bool_], time: str, problem: str) -> None:
-        """Stop at the first of some intervals that is wrong, and quote its "time" or its "end"."""
+        """Stop at the first of some rows that is wrong, and quote its "time" or its "end"."""
         assert self.timing
         if is_wrong.any():
             row, cell = int(rows["row"][is_wrong].min()), self.timing.columns[time].text
@@ -301,6 +303,8 @@ class Log:
         if self.newest_first:
             rows |= take(rows, self._direction.oldest_first(rows))
         rows.pop("file", None)
+        if self.timing and self.timing.clock_only and "end" not in rows:
+            self.refuse(rows, starts_another_day(rows), "time", SEVERAL_DAYS)
         owners = rows["owner"] - rows["owner"].min()
         order, offsets = _core.order_rows(owners, owners.max() + 1, rows.get("time", NO_TIMES))
         rows |= take(rows, order)

@@ -40,6 +40,8 @@ def number_times(
     unit = given or _epoch_unit(first, _YEARS_1973_TO_5138)
     scale = UNITS[unit] if unit else STEP
     value = number(table, column)
+    if unit in _EPOCH_UNITS:
+        rounding.refuse_rounded_floats(table, column, first)
     micros, ticks = f"{value} * {scale}::DOUBLE", 1
     if unit is None:
         micros = f"CASE WHEN NOT regexp_full_match({text}, '{_MAYBE_THOUSANDS}') THEN {micros} END"

@@ -1,10 +1,40 @@
-"""Intervals that run past midnight, in diaries whose ends have no date of their own."""
+"""Clock times that run past midnight, with no date to say so."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from trailmix.data.zones import DAY
+from trailmix.data.zones import DAY, HOUR
 from trailmix.io.spool import Rows
 from trailmix.io.time_formats import MISSING
+
+SEVERAL_DAYS = (
+    "has no date, but its user's rows fill several days; pass a date column too, as in "
+    "time=['date', 'start'], or a user= that has one diary day each"
+)
+
+_LEAST_WRAP = 3 * HOUR  # a clock that goes back by less is a stray row, not a new day
+_LONGEST_DAY = 1.5 * DAY  # room for a diary that runs into the next morning
+_RISES_PER_FALL = 2  # of rows in order of time; shuffled rows do each about as often
+
+
+def starts_another_day(rows: Rows) -> NDArray[np.bool_]:
+    """Where the clock wraps round, for users or sessions whose clock times cover several days.
+
+    ``rows`` are in the order of the source, which is all that shows it.
+    """
+    groups = [rows[name] for name in ("session", "owner") if name in rows]
+    order = np.lexsort(groups)
+    is_new_group = np.any([np.diff(group[order], prepend=-1) != 0 for group in groups], axis=0)
+    moves = np.where(is_new_group, 0, np.diff(rows["time"][order], prepend=0))
+    if np.count_nonzero(moves < 0) > np.count_nonzero(moves > 0):  # newest first
+        moves = -moves
+    found = np.zeros(len(order), bool)
+    if np.count_nonzero(moves > 0) >= _RISES_PER_FALL * np.count_nonzero(moves < 0):
+        wraps = moves <= -_LEAST_WRAP
+        group_of_row = np.cumsum(is_new_group) - 1
+        elapsed = np.bincount(group_of_row, moves + wraps * DAY)
+        found[order] = wraps & (elapsed >= _LONGEST_DAY)[group_of_row]
+    return found
 
 
 class Overnight:

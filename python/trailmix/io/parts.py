@@ -31,6 +31,7 @@ class Part:
     zones: dict[int, Any] = field(default_factory=dict)  # time zones
     values: dict[int, list[Any]] = field(default_factory=dict)  # of columns that come as codes
     line: str = ""  # SQL for a row's line in the user's file, if the reader has it
+    is_sheet: bool = False  # of a workbook, which stores every number as a float
 
     @property
     def path_sql(self) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trailmix.data.labels import Codes
 from trailmix.io.table import Table
-from trailmix.io.time_formats import is_blank, trimmed
+from trailmix.io.time_formats import is_blank, number, trimmed
 
 PROBLEM = (
     "has been rounded and has lost its last digits, as long numbers do in a spreadsheet or a "
@@ -30,6 +30,8 @@ _ROUNDED_ID = re.compile(
     """,
     re.VERBOSE,
 )
+_LEAST_SHORTENED = 1e11  # a spreadsheet shortens numbers of 12 digits or more,
+_DIGITS_KEPT = 6  # to this many
 
 
 def is_short_time(cell: str) -> bool:
@@ -47,6 +49,27 @@ def is_rounded_time(table: Table, text: str, first: str) -> str:
         return is_short
     has_plus = f"contains({text}, '+')"  # one character is found fastest
     return f"(CASE WHEN {has_plus} THEN contains({text}, 'E') AND {is_short} ELSE false END)"
+
+
+def refuse_rounded_floats(table: Table, column: int, first: str) -> None:
+    """Stop at times since 1970 that are stored as floats, and have plainly been rounded.
+
+    A float of 32 bits cannot hold such a time. In any other, the loss shows only as zeros: every
+    time is like 1718010000000, on a grid of nearly three hours, and some have become equal.
+    """
+    cell, value = f"w{column}::VARCHAR", number(table, column)
+    if table.types[column] == "FLOAT":
+        table.refuse_any(cell, f"isfinite({value})", PROBLEM)
+    holds_floats = not first.isdigit() or table.parts[0].is_sheet
+    if not holds_floats:
+        return
+    shortened = f"try_cast(printf('%.{_DIGITS_KEPT - 1}e', {value}) AS DOUBLE)"
+    has_all_digits = f"abs({value}) < {_LEAST_SHORTENED} OR {value} != {shortened}"
+    if table.first("1", has_all_digits):
+        return
+    has_ties = f"SELECT count({value}) > count(DISTINCT {value}) FROM log"
+    if table.connection.sql(has_ties).fetchall()[0][0]:
+        table.refuse_any(cell, f"isfinite({value})", PROBLEM)
 
 
 class IdCheck:

@@ -174,7 +174,7 @@ class Opener:
                 continue
             times = list(enumerate(part.picks))[self.n_labels :]
             cells = {i: f"c{pick}::INTERVAL" for i, pick in times if pick in durations}
-            parts[sheet] = replace(part, cells=cells)
+            parts[sheet] = replace(part, cells=cells, is_sheet=True)
         if len(parts) > 1:
             raise ValueError(f"{path} has such columns on {listing([*parts])}; choose with sheet=")
         if not parts:

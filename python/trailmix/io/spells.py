@@ -20,6 +20,7 @@ from trailmix.io.sources import FileOptions
 from trailmix.io.spool import Rows
 from trailmix.io.states import StateMap, StateRules, collapse, state_columns
 from trailmix.io.table import Source
+from trailmix.io.time_columns import NUMBER_THE_STEPS, WHOLE_STEP
 from trailmix.io.time_formats import MISSING, STEP
 from trailmix.io.timing import TimeOptions
 
@@ -86,7 +87,7 @@ def read_spells(
         user=user,
         states=channels,
         rules=StateRules(state_map, min_state_count, states, categories, endings),
-        times=TimeOptions(start, end, None, None, None, False, None, None, dates=False),
+        times=TimeOptions(start, end, None, None, None, False, None, None, dates=False, steps=True),
         extras=descriptors.columns,
         where=where,
         files=FileOptions(encoding, header, sheet, skip),
@@ -145,7 +146,7 @@ def _whole_steps(
     for name, is_given in (("time", np.True_), ("end", has_end)):
         is_numbered = log.timing.columns[name].unit == STEP
         is_whole = is_numbered & (rows[name] % STEP == 0)
-        problem = "is not a whole step number; number the steps, or for dates use read_days"
+        problem = f"is not {WHOLE_STEP}; {NUMBER_THE_STEPS}"
         log.refuse(rows, is_given & ~is_whole, name, problem)
     starts = rows["time"] // STEP
     lasts = np.where(has_end, rows["end"] // STEP, starts)

@@ -115,6 +115,13 @@ class Table:
             is_header &= batch[i] == self.labels[i].index(name)
         return is_header
 
+    def refuse_any(self, cell: str, condition: str, problem: str) -> None:
+        """Stop at the first row that meets a SQL ``condition``, and quote its SQL ``cell``."""
+        rows = f"SELECT row_number() OVER () - 1 AS row, {condition} AS is_wrong FROM log"
+        found = self.connection.sql(f"SELECT row FROM ({rows}) WHERE is_wrong LIMIT 1").fetchall()
+        if found:
+            raise self.complain(found[0][0], cell, problem)
+
     def complain(self, row: int, value: str, problem: str) -> ValueError:
         """An error that gives the place of a row, the SQL ``value`` in it, and ``problem``."""
         sql = self.connection.sql

@@ -6,7 +6,7 @@ from datetime import tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from trailmix.data.zones import DAY, Times
+from trailmix.data.zones import DAY, SECOND, Times
 from trailmix.io import rounding
 from trailmix.io.number_times import NUMBER, UNITS, mixed_units, number_times
 from trailmix.io.table import Table
@@ -20,6 +20,9 @@ from trailmix.io.time_formats import (
     trimmed,
 )
 from trailmix.io.time_patterns import digit_format
+
+WHOLE_STEP = "a whole step number"
+NUMBER_THE_STEPS = "number the steps, or for dates use read_days"
 
 _ANY_DATE = "2000-01-01"  # stands in for the first cell of a column that is all blank
 
@@ -37,11 +40,10 @@ def time_columns(
         if len(parts) == 1 and table.types[parts[0]].startswith(("TIMESTAMP", "DATE")):
             found.append(_typed_times(table, parts[0], text))
             continue
-        if len(parts) == 1 and _holds_long_durations(table, parts[0]):
-            micros = f"{CLOCK_DAY} + epoch_us(w{parts[0]})"
-            found.append(TimeColumn(micros, text, "a duration", dated=False))
+        if len(parts) == 1 and table.types[parts[0]] == "INTERVAL":
+            found.append(_durations(table, parts[0], text))
             continue
-        [first] = table.first(trimmed(text), f"NOT {is_blank(text)}") or [_ANY_DATE]
+        first = _first_cell(table, text) or _ANY_DATE
         # 2012100914 may be a date, or seconds since 1970. Either way it gives the same order.
         may_be_date = given is None and digit_format(first) is not None
         is_number = given is None and NUMBER.fullmatch(first) and not (may_be_date and measured)
@@ -53,6 +55,22 @@ def time_columns(
     return found
 
 
+def step_columns(table: Table, columns: list[list[int]]) -> list[TimeColumn]:
+    """How to read columns that can hold only step numbers."""
+    found = []
+    for [column] in columns:
+        text = _text(table, [column])
+        steps = number_times(table, column, text, _first_cell(table, text), None, measured=False)
+        found.append(replace(steps, expected=WHOLE_STEP, remedy=NUMBER_THE_STEPS))
+    return found
+
+
+def _first_cell(table: Table, text: str) -> str:
+    """The first cell that is not blank, or "" if all are."""
+    [first] = table.first(trimmed(text), f"NOT {is_blank(text)}") or [""]
+    return str(first)
+
+
 def _typed_times(table: Table, column: int, text: str) -> TimeColumn:
     """The ``epoch_us`` of infinity is NULL, which makes it unreadable."""
     has_zone = "TZ" in table.types[column] or "ZONE" in table.types[column]
@@ -60,11 +78,12 @@ def _typed_times(table: Table, column: int, text: str) -> TimeColumn:
     return TimeColumn(or_unreadable(micros, text), text, "a time", absolute=has_zone)
 
 
-def _holds_long_durations(table: Table, column: int) -> bool:
+def _durations(table: Table, column: int, text: str) -> TimeColumn:
     """Durations that are all under a day pass for clock times, and others cannot."""
-    if table.types[column] != "INTERVAL":
-        return False
-    return table.first("1", f"epoch_us(w{column}) NOT BETWEEN 0 AND {DAY - 1}") is not None
+    micros = f"epoch_us(w{column})"
+    within_day = table.first("1", f"{micros} NOT BETWEEN 0 AND {DAY - 1}") is None
+    sql = f"{CLOCK_DAY} + {micros}"
+    return TimeColumn(sql, text, "a duration", dated=False, clock_only=within_day, unit=SECOND)
 
 
 def _text(table: Table, parts: list[int]) -> str:
@@ -82,8 +101,7 @@ def _text(table: Table, parts: list[int]) -> str:
 
 def _with_leading_zeros(table: Table, clock: str) -> str:
     """A clock that was kept as a number has lost them: 130 is 01:30, and not 13:00."""
-    [first] = table.first(clock, f"NOT {is_blank(clock)}") or [""]
-    if not first.isdigit():
+    if not _first_cell(table, clock).isdigit():
         return clock
     for width in (len("HHMMSS"), len("HHMM")):
         if table.first("1", f"regexp_full_match({clock}, '\\d{{{width - 1},{width}}}')"):
@@ -119,6 +137,4 @@ def _problem(cell: str, column: TimeColumn) -> str:
         return rounding.PROBLEM
     if cell.lower().lstrip("+-") in ("inf", "infinity"):
         return "is not a time; leave the cell blank if the time is unknown"
-    return (
-        mixed_units(cell, column) or f"is not {column.expected}; correct it, or pass time_format="
-    )
+    return mixed_units(cell, column) or f"is not {column.expected}; {column.remedy}"

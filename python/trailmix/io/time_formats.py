@@ -22,6 +22,7 @@ class TimeColumn:
     text: str  # SQL for the cell
     expected: str  # completes an error's "... is not"
     span: tuple[int, int] = YEARS_1000_TO_9999  # a time outside it is an error
+    remedy: str = "correct it, or pass time_format="  # for a cell that is not as expected
     absolute: bool = False  # instants, not a wall clock
     dated: bool = True
     clock_only: bool = False  # a time of day, read as if on the day that starts at CLOCK_DAY

@@ -17,7 +17,7 @@ from trailmix.io.findings import note_options
 from trailmix.io.overnight import Overnight
 from trailmix.io.spool import Rows
 from trailmix.io.table import Table
-from trailmix.io.time_columns import refuse_unreadable, time_columns
+from trailmix.io.time_columns import refuse_unreadable, step_columns, time_columns
 from trailmix.io.time_formats import CLOCK_DAY, MISSING
 
 
@@ -36,6 +36,7 @@ class TimeOptions:
     dates: bool = True  # the reader cuts by the calendar
     diary: bool = False  # clock times will do, each user's being one day
     durations: bool = False  # the reader measures pauses
+    steps: bool = False  # only step numbers will do
 
     def __post_init__(self) -> None:
         if self.tz is not None and self.offset is not None:
@@ -82,7 +83,10 @@ class Timing:
             self.zone = clock.find_zone(tz)
             note_options(tz=tz)
         measured = options.uses_calendar or options.durations
-        found = time_columns(table, places, options.time_format, measured, self.zone)
+        if options.steps:
+            found = step_columns(table, places)
+        else:
+            found = time_columns(table, places, options.time_format, measured, self.zone)
         self.columns = dict(zip(options.columns, found, strict=True))
         start = found[0]
         self.unit = start.unit

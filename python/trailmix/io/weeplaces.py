@@ -37,6 +37,7 @@ def read_weeplaces(
     min_length: int = 2,
     min_user_events: int = 10,
     encoding: str | None = None,
+    skip: int | None = None,
 ) -> Sequences:
     """One sequence of the paper's eight categories for each user's local week in a city.
 
@@ -59,6 +60,7 @@ def read_weeplaces(
         before="2012-01-01",
         state_map=lambda label: _CATEGORY_OF.get(str(label).split(":")[0].strip().casefold()),
         encoding=encoding,
+        skip=skip,
     )
     states = list(CATEGORIES)
     codes, _ = weeks.codes_for(states)

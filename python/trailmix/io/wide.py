@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from trailmix.data.checks import MAX_COPIES
 from trailmix.data.labels import GAP, Codes, Label
 from trailmix.data.sequences import Sequences
-from trailmix.io import decimals, notations
+from trailmix.io import decimals, notations, rounding
 from trailmix.io.attributes import Descriptors
 from trailmix.io.columns import Column, as_columns, listing, positions
 from trailmix.io.endings import Endings
@@ -94,7 +94,7 @@ def read_wide(
     rules = StateRules(state_map, min_state_count, states, categories, endings)
 
     left_out: Counter[str] = Counter()
-    read = partial(_whole_columns, n_quantities=len(quantities))
+    read = partial(_whole_columns, n_quantities=len(quantities), has_user=user is not None)
     coded, is_header = read_table(source, steps + others, [], files, read)
     na_in_steps = [] if _names_na(state_map) else _with_na(coded, range(len(steps)))
     with_na = na_in_steps + _with_na(coded, range(len(coded) - len(quantities), len(coded)))
@@ -239,14 +239,21 @@ def _steps(source: Source, steps: Any, others: list[Column], files: FileOptions)
     ]
 
 
-def _whole_columns(table: Table, n_quantities: int) -> tuple[list[Coded], NDArray[np.bool_]]:
-    """Every column, and which rows repeat the header. The last columns may hold numbers."""
+def _whole_columns(
+    table: Table, n_quantities: int, has_user: bool
+) -> tuple[list[Coded], NDArray[np.bool_]]:
+    """Every column (the steps, the user, the quantities), and which rows repeat the header."""
     batches = list(table.scan([], max(BATCH_ROWS // len(table.labels), _LEAST_BATCH_ROWS)))
     if not batches:
         raise NoEventsError(f"{table.name} has no rows")
     for column in range(len(table.labels) - n_quantities, len(table.labels)):
         decimals.settle_labels(table, column)
     columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
+    if has_user:
+        user = len(columns) - n_quantities - 1
+        is_rounded = rounding.IdCheck(table.labels[user])(columns[user])
+        if is_rounded.any():
+            raise table.complain(int(is_rounded.argmax()), table.cell(user), rounding.PROBLEM)
     return list(zip(columns, table.labels, strict=True)), table.repeats_header(columns)
 
 
