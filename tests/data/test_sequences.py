@@ -182,3 +182,10 @@ def test_groups_are_users_where_there_are_several():
     assert tm.Sequences(rows, users=["v", "u", "v"]).groups().tolist() == [1, 0, 1]
     assert tm.Sequences(rows, users=["u"] * 3).groups().tolist() == [0, 1, 2]
     assert tm.Sequences(rows).groups().tolist() == [0, 1, 2]
+
+
+def test_a_second_sample_drops_no_more():
+    data = tm.Sequences([["a"]] * 5, users=["ann", "bob", "bob", "bob", "bob"])
+    once = data.balance_users("sample", 0)
+    assert len(once) == len(once.balance_users("sample", 1)) == 3
+    assert once.balance_users("weight").weights.tolist() == [1, 1, 1]

@@ -39,6 +39,8 @@ class Columns:
     _user_index: tuple[NDArray[Any], NDArray[np.int64]] | None
     # The weights before ``balance_users`` scaled them, if it did.
     _unbalanced_weights: NDArray[np.float64] | None = None
+    # The most that ``balance_users`` kept of each user, if these very sequences are its sample.
+    _sampled_to: int | None = None
     # The weight that counts as one observation, where a larger whole sets it: a log that these
     # sequences are a part of, or the data that they were resampled from. Otherwise it is the mean.
     _mean_weight: float | None = None

@@ -178,6 +178,7 @@ class Sequences(Columns):
             offsets=offsets,
             left_out={},
             _ties=Ties(),
+            _sampled_to=None,
             **self._of_events(events),
             **self._of_sequences(rows),
         )
@@ -266,6 +267,7 @@ class Sequences(Columns):
         user = self.user_index()[1]
         sizes = np.bincount(user, self.counts).astype(np.int64)  # each user's sequences
         median = float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
+        median = self._sampled_to or median  # sampling can lower the median
         weights = self.weights if self._unbalanced_weights is None else self._unbalanced_weights
         if method == "weight":
             balanced = weights * np.minimum(1, median / np.maximum(sizes[user], 1))
@@ -278,7 +280,8 @@ class Sequences(Columns):
         dropped = {f"sequences beyond {int(median):,} a user": len(by_user) - len(kept)}
         left_out = dict(Counter(self.left_out) + Counter(dropped))
         unbalanced = self._with(weights=weights, _unbalanced_weights=None)
-        return unbalanced._of_copies(kept)._with(left_out=left_out, _ties=self._ties)
+        sample = unbalanced._of_copies(kept)
+        return sample._with(left_out=left_out, _ties=self._ties, _sampled_to=int(median))
 
     def split(self, test_size: float = 0.2, random_state: RandomState = None) -> tuple[Self, Self]:
         """Split at random, keeping each user's sequences together.
