@@ -180,7 +180,7 @@ def test_new_data_is_matched_by_label():
     assert events[events > 0].to_dict() == pytest.approx(
         {"transit": 2, "home": 1, "campus": 1, "cafe": 1}
     )
-    assert "a single chain fitted to these data" in repr(found).replace("\n", " ")
+    assert "too little data to tell" in repr(found).replace("\n", " ")
 
 
 def test_a_later_fit_leaves_the_tables_alone():

@@ -28,14 +28,14 @@ def test_sound_clusters_get_no_caution():
 def test_clusters_of_noise_are_flagged(noise):
     found = fit(noise, 3)
     assert found.bootstrap(8, random_state=0).clusters["stability"].mean() < 0.6
-    assert any("a single chain is better" in note for note in found.cautions)
+    assert "one kind" in found.cautions[0]
     assert any("fail to find" in note for note in found.cautions)
 
 
-def test_rows_with_no_data_are_flagged():
+def test_rows_with_no_data_are_marked_without_a_caution():
     found = fit(tm.Sequences([list("abababx")] * 30 + [list("acacac")] * 20), 2)
     assert found.empty_rows.to_numpy().tolist() == [[0, 0, 1, 1], [0, 1, 0, 1]]
-    assert any("never left" in note for note in found.cautions)
+    assert not any("never left" in note for note in found.cautions)
 
 
 def test_clusters_that_differ_only_in_length_are_flagged():
@@ -46,6 +46,17 @@ def test_clusters_that_differ_only_in_length_are_flagged():
     assert any("differ mainly in length" in note for note in found.cautions)
     apart = fit(tm.Sequences([list("ab") * 20, list("aabb")] * 50), 2, end_state=True)
     assert apart.diagnostics["differs_mainly_in_length_from"].isna().all()
+
+
+@pytest.mark.parametrize("end_state", [False, True])
+def test_clusters_whose_moves_differ_a_little_at_each_step_are_not_twins(end_state):
+    rng = np.random.default_rng(0)
+    kinds = [(150, [0.56, 0.44]), (300, [0.44, 0.56])] * 100
+    found = fit(
+        tm.Sequences([rng.choice(2, n, p=p).tolist() for n, p in kinds]), 2, end_state=end_state
+    )
+    assert found.sizes["mean_length"].max() > 1.5 * found.sizes["mean_length"].min()
+    assert found.diagnostics["differs_mainly_in_length_from"].isna().all()
 
 
 def test_a_cluster_of_one_user_is_flagged():

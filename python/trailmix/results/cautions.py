@@ -6,6 +6,7 @@ import numpy as np
 
 from trailmix.results.cluster_tables import ClusterTables
 from trailmix.results.wording import percent
+from trailmix.results.yardsticks import Account, Yardsticks
 
 _POOR_SEPARATION = 0.5
 _FEW_MEMBERS = 10
@@ -17,26 +18,63 @@ def _which(clusters: Any) -> str:
     return f"clusters {', '.join(first)} and {last}" if first else f"cluster {last}"
 
 
+def _one_kind(yardsticks: Yardsticks) -> str:
+    chain = "a single chain with personal habits" if yardsticks.is_personal else "a single chain"
+    return (
+        f"The data shows one kind of behaviour: {chain} predicts held-out {yardsticks.held_out} "
+        f"as well as these {yardsticks.n_clusters} clusters do. Any kinds are too faint for this "
+        "much data to show."
+    )
+
+
+def _explained_otherwise(yardsticks: Yardsticks, rival: Account) -> str:
+    """That habits or a longer memory do as well, and whether the clusters add anything to them."""
+    if rival == "personal_chain":
+        cause, allowed, option = "Personal habits explain", "habits are", "personal=True"
+    else:
+        cause, allowed = "A longer memory explains", "that memory is"
+        option = f"order={yardsticks.order + 1}"
+    finding = (
+        f"{cause} the data as well as these clusters do: {yardsticks.name_of(rival)} predicts "
+        f"held-out {yardsticks.held_out} at least as well."
+    )
+    gain = yardsticks.gain_within(rival)
+    if gain is None:
+        return f"{finding} Try {option}, with fewer clusters."
+    if gain.is_clear:
+        return (
+            f"{finding} Clusters still add {gain.nats:.3f} ± {gain.error:.3f} nats an event once "
+            f"{allowed} allowed for, so there are real kinds too; fit with {option} to have both."
+        )
+    return (
+        f"{finding} Once {allowed} allowed for, clusters add nothing clear, so they may only "
+        f"stand in for that; try one cluster with {option}."
+    )
+
+
+def _simpler_accounts(yardsticks: Yardsticks) -> list[str]:
+    """The accounts without clusters that predict as well as the mixture does."""
+    if yardsticks.n_clusters == 1 or not yardsticks.gains:
+        return []
+    rival = yardsticks.rival
+    notes = [_explained_otherwise(yardsticks, rival)] if rival else []
+    # Strong habits can hide real kinds from a mixture that does not allow for them.
+    within = yardsticks.gain_within(rival) if rival else None
+    if yardsticks.gains[yardsticks.own_chain].is_clear or (within and within.is_clear):
+        return notes
+    return [_one_kind(yardsticks), *notes]
+
+
 def cautions(clusters: ClusterTables) -> list[str]:
-    figures, table, sizes = clusters.quality, clusters.diagnostics, clusters.sizes
-    search, notes = clusters._parameters.search, []
+    figures, table, sizes = clusters._criteria, clusters.diagnostics, clusters.sizes
+    search, notes = clusters._parameters.search, _simpler_accounts(clusters._yardsticks)
     if search and not search.converged:
         notes.append("The fit stopped before it converged; allow more iterations or more time.")
-    if np.isinf(figures["log_likelihood"]):
+    if np.isinf(figures.log_likelihood):
         notes.append("Some sequences are impossible under this model.")
-    validated = clusters.choice is not None and clusters.choice.criterion == "cv"
-    too_rich = len(table) > 1 and figures["bic"] > figures["single_chain_bic"]
-    if too_rich and clusters.is_fitted_data and not validated:
-        whole = "user_share" in sizes and clusters.model.by != "user"
+    if figures.separation < _POOR_SEPARATION:
         notes.append(
-            f"By BIC, a single chain is better than these clusters, which spend "
-            f"{figures['parameters']:,.0f} parameters on {figures['events']:,.0f} events and may "
-            "partly fit noise. For firmer ones, use fewer clusters or merge rare states"
-            f"{', or cluster whole users' if whole else ''}."
-        )
-    if figures["separation"] < _POOR_SEPARATION:
-        notes.append(
-            f"The clusters overlap (separation {figures['separation']:.2f}): their shares mean "
+            f"The clusters overlap (separation {figures.separation:.2f}): their shares mean "
             "more than any one sequence's cluster does."
         )
     if len(small := table.index[sizes["assigned"] < _FEW_MEMBERS]):
@@ -53,11 +91,6 @@ def cautions(clusters: ClusterTables) -> list[str]:
         notes.append(
             f"Clusters {a} and {b} differ mainly in length ({lengths[a]:,.1f} against "
             f"{lengths[b]:,.1f} events), not in their moves."
-        )
-    if len(sparse := table.index[table["empty_rows"] > 0]):
-        notes.append(
-            f"Some states are never left in {_which(sparse)} (up to {table['empty_rows'].max():,} "
-            f"of {len(clusters.states):,}), so those rows of transitions rest on no data."
         )
     if clusters.resampled is not None:
         stability = clusters.resampled.clusters["stability"]

@@ -11,6 +11,7 @@ import pandas as pd
 from trailmix.base.arguments import RandomState, one_of, whole_number
 from trailmix.data.sequences import GAP, Label, Sequences, as_sequences
 from trailmix.mixture import Choice, MarkovMixture
+from trailmix.mixture.fitted import Criteria
 from trailmix.mixture.memberships import described, membership_table
 from trailmix.mixture.model import Data
 from trailmix.mixture.states import Floats
@@ -18,6 +19,7 @@ from trailmix.results import contrast, paths, trust
 from trailmix.results.parameters import Parameters
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
 from trailmix.results.waits import duration_columns
+from trailmix.results.yardsticks import Yardsticks
 lazy from trailmix.results.bootstrap import Bootstrap, bootstrap
 
 Words = Sequence[str] | Mapping[int, str]
@@ -262,15 +264,16 @@ class ClusterTables:
 
     @cached_property
     def quality(self) -> pd.Series[float]:
-        """The fit beside a single chain's, and the separation: 1 if no membership is in doubt."""
-        return trust.quality(self.model, self._members.sequences, self._cells)
+        """Held-out gains over simpler accounts, the fit beside one chain's, and the separation."""
+        data = self._members.sequences
+        return trust.quality(self.model, data, self._cells, self._criteria, self._yardsticks)
 
     @property
     def is_fitted_data(self) -> bool:
         """Whether the sequences score as those that the model was fitted on did."""
         search = self._parameters.search
         return bool(
-            search and np.isclose(search.log_likelihood, self.quality["log_likelihood"], 1e-7)
+            search and np.isclose(search.log_likelihood, self._criteria.log_likelihood, 1e-7)
         )
 
     @cached_property
@@ -290,6 +293,14 @@ class ClusterTables:
         n = whole_number("n", n, 2)
         self.resampled = bootstrap(self.model, self._members, self._cells, n, random_state)
         return self.resampled
+
+    @cached_property
+    def _criteria(self) -> Criteria:
+        return self._parameters.criteria(self._members.sequences)
+
+    @cached_property
+    def _yardsticks(self) -> Yardsticks:
+        return Yardsticks(self.model, self._members.sequences, self.is_fitted_data)
 
     @cached_property
     def _cells(self) -> Cells:

@@ -9,6 +9,7 @@ from trailmix.results.cautions import cautions
 from trailmix.results.cluster_tables import ClusterTables
 from trailmix.results.contrast import rows_of
 from trailmix.results.wording import counted, paragraph, path, percent
+from trailmix.results.yardsticks import Gain
 
 
 def headline(clusters: ClusterTables) -> str:
@@ -21,19 +22,33 @@ def headline(clusters: ClusterTables) -> str:
     return text
 
 
-def verdict(clusters: ClusterTables) -> str:
-    figures = clusters.quality
-    if pd.isna(figures["separation"]):  # one cluster holds everything
-        return f"The log-likelihood is {figures['log_likelihood']:,.1f}."
-    gain, whose = (
-        figures["gain_per_event"],
-        "" if clusters.is_fitted_data else " fitted to these data",
-    )
+def comparisons(clusters: ClusterTables) -> list[tuple[str, Gain]]:
+    """Each simpler account by name, and the model's held-out gain over it."""
+    yardsticks = clusters._yardsticks
+    itself = yardsticks.own_chain if yardsticks.n_clusters == 1 else None
+    gains = yardsticks.gains.items()
+    return [(yardsticks.name_of(account), gain) for account, gain in gains if account != itself]
+
+
+def _held_out_verdict(clusters: ClusterTables) -> str:
+    yardsticks = clusters._yardsticks
+    if not (compared := comparisons(clusters)):
+        return "There is too little data to tell whether a simpler model would predict as well."
+    gains = [f"{gain.nats:+z.3f} ± {gain.error:.3f} over {name}" for name, gain in compared]
+    subject = "this model" if clusters.is_fitted_data else "such a model, refitted to these data,"
     return (
-        f"The log-likelihood is {figures['log_likelihood']:,.1f}, which is {abs(gain):.3f} nats an "
-        f"event {'worse' if gain < 0 else 'better'} than a single chain{whose}; "
-        f"the separation is {figures['separation']:.2f} of a possible 1."
+        f"On held-out {yardsticks.held_out}, {subject} gains in nats an event (± one standard "
+        f"error): {'; '.join(gains)}."
     )
+
+
+def verdict(clusters: ClusterTables) -> str:
+    """The held-out comparison, then the fit to the sequences themselves."""
+    figures = clusters._criteria
+    text = f"{_held_out_verdict(clusters)} The log-likelihood is {figures.log_likelihood:,.1f}"
+    if pd.isna(figures.separation):  # one cluster holds everything
+        return f"{text}."
+    return f"{text}, and the separation is {figures.separation:.2f} of a possible 1."
 
 
 def as_text(clusters: ClusterTables) -> str:

@@ -8,12 +8,16 @@ import pandas as pd
 from trailmix.base.notices import quietly
 from trailmix.data.sequences import Sequences
 from trailmix.mixture import MarkovMixture
+from trailmix.mixture.fitted import Criteria
 from trailmix.mixture.states import Floats
 from trailmix.results.parameters import Parameters
 from trailmix.results.tallies import Cells, Members, in_alphabet, ratio, sums_by
+from trailmix.results.yardsticks import ACCOUNTS, Yardsticks
 
 _LENGTH_RATIO = 1.5
 _ALIKE = 0.15  # total variation between two clusters' next steps
+_SHARE_OF_MOVES = 0.25  # of the evidence that tells two clusters apart; the rest is where they stop
+_LEAST_CHANCE = 1e-6  # stands in for zero under a logarithm
 
 
 def single_chain(
@@ -31,8 +35,9 @@ def single_chain(
         return chain.fit(in_alphabet(sequences, space))
 
 
-def quality(model: MarkovMixture, sequences: Sequences, cells: Cells) -> pd.Series[Any]:
-    own = Parameters.of(model).criteria(sequences)
+def quality(
+    model: MarkovMixture, sequences: Sequences, cells: Cells, own: Criteria, yardsticks: Yardsticks
+) -> pd.Series[Any]:
     single = single_chain(model, sequences)
     gain = own.log_likelihood - single.log_likelihood_
     figures = {
@@ -45,24 +50,43 @@ def quality(model: MarkovMixture, sequences: Sequences, cells: Cells) -> pd.Seri
         "events": cells.counts.sum(),
         "separation": own.separation,
     }
+    for account in ACCOUNTS:
+        held_out = yardsticks.gains.get(account)
+        figures[f"held_out_gain_over_{account}"] = held_out.nats if held_out else np.nan
+        figures[f"held_out_error_over_{account}"] = held_out.error if held_out else np.nan
     return pd.Series(figures, name="value").rename_axis("measure")
+
+
+def _divergence(per_sequence: Floats, chances: Floats) -> float:
+    """J = sum over cells of (n_a - n_b) log(p_a / p_b), from the two columns of each table."""
+    log_ratios = np.diff(np.log(np.maximum(chances, _LEAST_CHANCE)))
+    return float((np.diff(per_sequence) * log_ratios).sum())
 
 
 def _length_twins(cells: Cells, probabilities: Floats, lengths: Floats) -> list[int | None]:
     """For each cluster, one of quite another length that moves alike until it ends."""
+    twins: list[int | None] = [None] * len(lengths)
+    if not cells.space.end_state:  # the model cannot see lengths, so moves made the clusters
+        return twins
     going = cells.targets < len(cells.space.observable)
     rows, row = np.unique(cells.space.keys(cells.symbols[going, :-1]), return_inverse=True)
     chances, counts = probabilities[going], cells.counts[going]
     chances = ratio(chances, sums_by(row, chances, len(rows))[row])
     usage = ratio(sums_by(row, counts, len(rows)), counts.sum(axis=0))[row]
-    twins: list[int | None] = []
+    per_sequence = ratio(cells.counts, cells.counts[cells.is_start].sum(axis=0))
     for k, length in enumerate(lengths):
         apart = np.maximum(ratio(lengths, length), ratio(length, lengths))
         others = np.flatnonzero(apart >= _LENGTH_RATIO)
         gaps = np.abs(chances[:, others] - chances[:, [k]])
         distances = ((usage[:, others] + usage[:, [k]]) * gaps).sum(axis=0) / 4
-        alike = distances.min(initial=1) < _ALIKE
-        twins.append(int(others[distances.argmin()]) if alike else None)
+        if distances.min(initial=1) >= _ALIKE:
+            continue
+        # Small differences at each move can add up to more than the difference in stopping.
+        pair = [k, int(others[distances.argmin()])]
+        of_moves = _divergence(per_sequence[:, pair][going], chances[:, pair])
+        of_all = _divergence(per_sequence[:, pair], probabilities[:, pair])
+        if of_moves < _SHARE_OF_MOVES * of_all:
+            twins[k] = pair[1]
     return twins
 
 
