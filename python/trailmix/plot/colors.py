@@ -40,6 +40,9 @@ def state_colors(results: Clusters | Routines) -> dict[Label, str]:
         rows["share"] *= np.sqrt(results.summary["share"].to_numpy())[rows["routine"]]
         shares = rows.groupby(["state", "routine"], sort=False)["share"].sum()
         states = shares.groupby("state", sort=False).max().nlargest(len(PALETTE)).index.tolist()
+        if results.sequences.ordered:
+            main = set(states)
+            states = [state for state in results.sequences.states if state in main]
     return dict(zip(states, PALETTE, strict=False))
 
 

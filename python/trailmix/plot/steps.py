@@ -1,6 +1,7 @@
 """Clusters step by step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,19 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from trailmix.base.arguments import whole_number
 from trailmix.data.labels import Label
-from trailmix.plot.canvas import Only, cluster_titles, panels, picture, stack, unframe
+from trailmix.plot.canvas import Only, cluster_titles, label_ticks, panels, picture, stack, unframe
 from trailmix.plot.colors import OTHERS, layers, legend, pixels, state_colors
+from trailmix.plot.lettering import fitted, width_of
 from trailmix.results.cluster_tables import MAX_STEPS
 from trailmix.results.clusters import Clusters
 
 _NODE = 0.09  # half a node's width, in steps
 _SPACE = 0.015  # between nodes
 _FAINT = 0.004  # the share below which a flow is not drawn
+_WIDEST_LABEL = 0.8  # inches
+_BETWEEN_LABELS = 0.12  # inches
+_ROUND_STRIDES = (1, 2, 3, 4, 6, 12)  # these, and multiples of the last, suit months and hours
+_LABELS_MEASURED = 12
 
 
 def _steps(clusters: Clusters, steps: int | None) -> int:
@@ -30,10 +36,27 @@ def _steps(clusters: Clusters, steps: int | None) -> int:
     return int(np.clip(enough, min(8, int(lengths.max())), 200))
 
 
-def _step_axis(ax: Axes, steps: int) -> None:
-    ax.set(xlim=(0.5, steps + 0.5), xlabel="step")
+def name_steps(ax: Axes, labels: Sequence[str]) -> None:
+    """Write the names of steps 1, 2, ... along the axis, as many as there is room for."""
+    measured = labels[:: ceil(len(labels) / _LABELS_MEASURED)]
+    widest = max(width_of(fitted(label, _WIDEST_LABEL)) for label in measured)
+    first, last = ax.get_xlim()
+    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    least = (widest + _BETWEEN_LABELS) * (last - first) / inches  # steps from a name to the next
+    dozens = _ROUND_STRIDES[-1] * ceil(least / _ROUND_STRIDES[-1])
+    stride = next((n for n in _ROUND_STRIDES if n >= least), dozens)
+    shown = [fitted(label, _WIDEST_LABEL) for label in labels[::stride]]
+    label_ticks(ax.xaxis, range(1, len(labels) + 1, stride), shown)
+
+
+def _step_axis(ax: Axes, steps: int, labels: Sequence[str] | None) -> None:
+    ax.set_xlim(0.5, steps + 0.5)
+    if labels:
+        name_steps(ax, labels[:steps])
+        return
     ticks = MaxNLocator(5, steps=[1, 2, 5], integer=True).tick_values(1, steps)
     ax.set_xticks([1, *(int(t) for t in ticks if max(1, steps / 8) < t <= steps)])
+    ax.set_xlabel("step")
 
 
 def _alluvial(
@@ -82,8 +105,11 @@ def journeys(clusters: Clusters, only: Only = None, steps: int = 4) -> Figure:
         for ax, k in zip(axes, titles, strict=True)
     )
     for ax in axes:
-        ax.set(xlim=(1 - _NODE, steps + _NODE), ylim=(max(height, 1), 0), yticks=[], xlabel="step")
-        ax.set_xticks(range(1, steps + 1))
+        ax.set(xlim=(1 - _NODE, steps + _NODE), ylim=(max(height, 1), 0), yticks=[])
+        if labels := clusters.sequences.step_labels:
+            name_steps(ax, labels[:steps])
+        else:
+            ax.set(xticks=range(1, steps + 1), xlabel="step")
         unframe(ax)
     return figure
 
@@ -107,7 +133,7 @@ def members(
             ax.imshow(
                 pixels(rows, steps, colors), aspect="auto", interpolation="none", extent=extent
             )
-        _step_axis(ax, steps)
+        _step_axis(ax, steps, clusters.sequences.step_labels)
         ax.set_yticks([])
         ax.spines["left"].set_visible(False)
     return figure
@@ -127,5 +153,5 @@ def shares(clusters: Clusters, only: Only = None, steps: int | None = None) -> F
         stack(ax, layers(table.xs(k).T, colors, peak=1), 0.5)
         ax.set(ylim=(0, 1), yticks=[0, 0.5, 1])
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-        _step_axis(ax, steps)
+        _step_axis(ax, steps, clusters.sequences.step_labels)
     return figure

@@ -115,6 +115,8 @@ class ClusterTables:
     def memberships(self) -> pd.DataFrame:
         """By sequence: its user and attributes, its best cluster, and each posterior ``p_k``."""
         table = membership_table(self._members.posteriors).rename_axis("sequence")
+        if self.sequences.unfinished.any():
+            table.insert(0, "unfinished", self.sequences.unfinished)
         return described(table, self.sequences)
 
     @cached_property
@@ -188,12 +190,14 @@ class ClusterTables:
         return ranked(cluster, rank, {"state": states, "popularity": sums[row, cluster]})
 
     def main_states(self, n: int = 18) -> list[Label]:
-        """The states that matter most to some cluster, first to last. Pictures show these."""
+        """The states that matter most to some cluster, which pictures show.
+
+        The weightiest comes first, unless the states were read in an order, which they then keep.
+        """
         counts = self._members.state_counts
         weight = ratio(counts, np.sqrt(counts.sum(axis=0))).max(axis=1)
-        return [
-            self.states[i] for i in np.argsort(-weight, kind="stable")[: whole_number("n", n, 1)]
-        ]
+        main = np.argsort(-weight, kind="stable")[: whole_number("n", n, 1)]
+        return [self.states[i] for i in (np.sort(main) if self.sequences.ordered else main)]
 
     def long_run_forecast(self, user: Label) -> pd.Series[float]:
         """The paper's forecast: the long-run shares of the user's most probable cluster."""
@@ -251,10 +255,17 @@ class ClusterTables:
         n, length = whole_number("n", n, 1), whole_number("length", length, 1, MAX_STEPS)
         return paths.journeys(self._parameters, self._pairs, n, length)
 
-    def shares_by_step(self, steps: int = 20) -> pd.DataFrame:
-        """The share of each cluster's sequences in each main state, or another, at each step."""
+    def shares_by_step(self, steps: int = 20, labelled: bool = False) -> pd.DataFrame:
+        """The share of each cluster's sequences in each main state, or another, at each step.
+
+        Steps count from 1. With ``labelled``, the index holds their ``step_labels`` as well.
+        """
         steps = whole_number("steps", steps, 1, MAX_STEPS)
-        return paths.shares_by_step(self._members, steps, self.main_states())
+        table = paths.shares_by_step(self._members, steps, self.main_states())
+        if not labelled:
+            return table
+        labels = paths.labels_of(self.sequences, table.index.get_level_values("step").to_numpy())
+        return table.set_index(pd.Index(labels, name="label"), append=True)
 
     def flows(self, steps: int = 5) -> pd.DataFrame:
         """The share of each cluster's sequences that make each move from each step to the next."""

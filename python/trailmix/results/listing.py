@@ -6,7 +6,7 @@ import pandas as pd
 
 from trailmix.base.tables import html_table, text_table
 from trailmix.results.cautions import cautions
-from trailmix.results.cluster_tables import ClusterTables
+from trailmix.results.cluster_tables import MAX_STEPS, ClusterTables
 from trailmix.results.contrast import rows_of
 from trailmix.results.wording import counted, paragraph, path, percent
 from trailmix.results.yardsticks import Gain
@@ -116,6 +116,9 @@ def tables(clusters: ClusterTables) -> dict[str, pd.DataFrame]:
         found["users"] = clusters.user_memberships
     if clusters._parameters.space.end_state:
         found["reach"] = pd.DataFrame({"probability": clusters.reach.stack()})
+    if labels := clusters.sequences.step_labels:
+        by_step = clusters.shares_by_step(min(len(labels), MAX_STEPS), labelled=True)
+        found["steps"] = pd.DataFrame({"share": by_step.stack()})
     if has_coefficients(clusters):
         found["coefficients"] = clusters.coefficients
     if clusters.choice:

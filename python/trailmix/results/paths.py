@@ -87,6 +87,13 @@ def _openings(data: Sequences, steps: int, states: Sequence[Label]) -> tuple[Any
     return step, table[data.codes[np.repeat(data.offsets[:-1], lengths) + step]], offsets
 
 
+def labels_of(sequences: Sequences, steps: NDArray[np.int64]) -> NDArray[np.object_]:
+    """The names of steps that count from 1. A step with no name keeps its number, as text."""
+    named = sequences.step_labels or ()
+    unnamed = map(str, range(len(named) + 1, int(steps.max(initial=0)) + 1))
+    return np.asarray(np.array([*named, *unnamed], object)[steps - 1])
+
+
 def shares_by_step(members: Members, steps: int, states: Sequence[Label]) -> pd.DataFrame:
     n, (step, position, offsets) = len(states) + 2, _openings(members.sequences, steps, states)
     counts = tally(step * n + position, offsets, members.mass, steps * n)
@@ -106,6 +113,8 @@ def flows(members: Members, steps: int, states: Sequence[Label]) -> pd.DataFrame
     cluster, step, source, target = at = np.nonzero(shares)
     labels = np.array(_with_other(states), object)
     columns = {"step": step + 1, "from": labels[source], "to": labels[target], "share": shares[at]}
+    if members.sequences.step_labels:
+        columns["label"] = labels_of(members.sequences, step + 1)
     return pd.DataFrame(columns, pd.Index(cluster, name="cluster"))
 
 

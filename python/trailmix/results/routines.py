@@ -133,13 +133,14 @@ class Routines:
         return self._named(table)
 
     def profile(self, routine: int | str) -> pd.DataFrame:
-        """One routine's ``intensity``: states, commonest first, by every time of day."""
+        """One routine's ``intensity``: states, commonest first unless ordered, by time of day."""
         rows = self._cover[self._cover["routine"] == self._number(routine)]
         peak = rows.groupby("step")["count"].sum().max()
         wide = rows[rows["code"] != GAP].pivot(index="code", columns="step", values="count")
         steps = np.arange(max(self._parameters.layout.length or 0, self._cover["step"].max() + 1))
         wide = wide.reindex(columns=steps).fillna(0) / peak
-        wide = wide.loc[wide.sum(axis=1).sort_values(ascending=False, kind="stable").index]
+        if not self.sequences.ordered:
+            wide = wide.loc[wide.sum(axis=1).sort_values(ascending=False, kind="stable").index]
         states = pd.Index(self._words.states(wide.index.to_numpy(np.int64)), name="state")
         return pd.DataFrame(
             wide.to_numpy(), states, pd.Index(self._words.times(steps), name="time")
