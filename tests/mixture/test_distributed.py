@@ -49,8 +49,9 @@ def log(client, folder):
     return tm.DaskLog(client, folder, attributes=ATTRIBUTES, **COLUMNS)
 
 
-def assert_same_as_one_process(remote, events):
-    sequences = tm.read_events(events, attributes=ATTRIBUTES, **COLUMNS)
+def assert_same_as_one_process(remote, events, **reading):
+    sequences = tm.read_events(events, attributes=ATTRIBUTES, **COLUMNS, **reading)
+    assert remote.states_[: len(sequences.states)] == sequences.states
     local = tm.MarkovMixture(**remote.get_params()).fit(sequences)
     assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_, rel=1e-12)
     assert_allclose(remote.weights_, local.weights_, rtol=0, atol=1e-9)
@@ -71,6 +72,15 @@ def assert_same_as_one_process(remote, events):
 def test_plain_em_equals_one_process(log, events, options):
     model = tm.MarkovMixture(3, method="em", tol=0, max_iter=8, **options)
     assert_same_as_one_process(log.fit(model), events)
+
+
+def test_unfinished_sequences_and_the_order_of_states(client, folder, events):
+    reading = {"final_states": [0, 9], "states": [9, 3]}
+    model = tm.MarkovMixture(2, method="em", tol=0, max_iter=4, end_state=True, random_state=0)
+    log = tm.DaskLog(client, folder, **COLUMNS, **reading)
+    assert_same_as_one_process(log.fit(model), events, **reading)
+    with pytest.raises(ValueError, match="no partition knows"):
+        tm.DaskLog(client, folder, **COLUMNS, open_within=2)
 
 
 @pytest.mark.parametrize("sample_events", [5000, 10**6])
