@@ -49,7 +49,7 @@ def name_steps(ax: Axes, labels: Sequence[str]) -> None:
     label_ticks(ax.xaxis, range(1, len(labels) + 1, stride), shown)
 
 
-def _step_axis(ax: Axes, steps: int, labels: Sequence[str] | None) -> None:
+def _step_axis(ax: Axes, steps: int, labels: Sequence[str] | None = None) -> None:
     ax.set_xlim(0.5, steps + 0.5)
     if labels:
         name_steps(ax, labels[:steps])
