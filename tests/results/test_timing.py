@@ -215,3 +215,9 @@ def test_copies_count_as_repeated_sequences():
     found = clusters_of(data, 1)
     assert found.waits[["count", "median"]].to_numpy().tolist() == [[6, pd.Timedelta(hours=1)]]
     assert found.sizes["median_duration"][0] == pd.Timedelta(hours=1)
+
+
+def test_an_attribute_of_lists_is_profiled_by_its_text():
+    data = tm.Sequences([["a"]] * 3, attributes={"tags": [["x"], ["x", "y"], ["x"]]})
+    table = attribute_profiles.profile(data, np.zeros(3, int), TWO, "tags").loc[0]
+    assert table[["level", "count"]].to_numpy().tolist() == [["['x']", 2], ["['x', 'y']", 1]]

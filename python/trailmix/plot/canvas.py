@@ -184,6 +184,12 @@ def stack(ax: Axes, layers: Sequence[tuple[str, Any]], start: float = 0) -> None
     ax.add_collection(PolyCollection(outlines, facecolors=fills, linewidths=0), autolim=False)
 
 
+def rule_ticks(ax: Axes) -> None:
+    """Draw a faint upright line at each tick, behind the data."""
+    ax.grid(axis="x", color="#e8e8e8", linewidth=0.6)
+    ax.set_axisbelow(True)
+
+
 def unframe(ax: Axes) -> None:
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)

@@ -19,6 +19,7 @@ from trailmix.plot.canvas import (
     panels,
     picture,
     room_for,
+    rule_ticks,
     unframe,
 )
 from trailmix.plot.colors import ACCENT, INK, MUTED, OTHERS, state_colors
@@ -46,8 +47,7 @@ def initial(clusters: Clusters, only: Only = None) -> Figure:
         ax.xaxis.set(
             major_locator=MaxNLocator(4, steps=[1, 2, 5]), major_formatter=PercentFormatter(1, 0)
         )
-        ax.grid(axis="x", color="#e8e8e8", linewidth=0.6)
-        ax.set_axisbelow(True)
+        rule_ticks(ax)
         label_rows(ax, labels)
     return figure
 

@@ -17,6 +17,7 @@ from trailmix.plot.canvas import (
     panels,
     picture,
     room_for,
+    rule_ticks,
     unframe,
 )
 from trailmix.plot.colors import ACCENT, INK
@@ -118,8 +119,7 @@ def waits(clusters: Clusters, only: Only = None, n: int = 15) -> Figure:
         _dots_with_ranges(ax, *rows.to_numpy().T)
         label_ticks(ax.xaxis, places, [*marks])
         ax.set_xlim(limits)
-        ax.grid(axis="x", color="#e8e8e8", linewidth=0.6)
-        ax.set_axisbelow(True)
+        rule_ticks(ax)
         label_rows(ax, labels)
     return figure
 

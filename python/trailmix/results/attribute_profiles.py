@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,11 @@ def attribute_values(sequences: Sequences, attribute: str) -> NDArray[Any]:
             "To keep a column, name it in the reader's attributes="
         )
     values = sequences.attributes[attribute]
-    return _dates_if_written_so(values) if values.dtype == object else values
+    if values.dtype != object:
+        return values
+    if not set(map(type, values)) <= {str, int, NoneType}:  # lists, say, count by their text
+        values = np.array([None if value is None else str(value) for value in values], object)
+    return _dates_if_written_so(values)
 
 
 def _dates_if_written_so(labels: NDArray[Any]) -> NDArray[Any]:
