@@ -72,15 +72,15 @@ Array<double> after_prefixes(const Chains& chains, const Units& prefixes,
   return out;
 }
 
-Array<double> after_personal_prefixes(const Chains& chains, const Units& prefixes,
-                                      const Units& earlier, const Array<Code>& unit_of,
-                                      const Array<double>& log_priors, Index steps, int n_threads) {
+Array<double> after_each_prefix(const Chains& chains, const Units& prefixes, const Units& earlier,
+                                const Array<Code>& unit_of, const Array<double>& log_priors,
+                                Index steps, int n_threads) {
   const LogPriors priors(view(log_priors), prefixes.sequences.size(), chains.n_clusters());
   Array<double> out({prefixes.sequences.size(), Index{chains.space().n_states}});
   Progress progress = watch_for_ctrl_c();
   without_gil([&] {
-    forecast_personal(chains, prefixes.sequences, {earlier, view(unit_of)}, priors, steps,
-                      out.mutable_data(), resolve_threads(n_threads), progress);
+    forecast_each(chains, prefixes.sequences, {earlier, view(unit_of)}, priors, steps,
+                  out.mutable_data(), resolve_threads(n_threads), progress);
   });
   return out;
 }
@@ -119,10 +119,13 @@ py::tuple dense_chains(const StateSpace& space, const Array<double>& rows) {
 }
 
 py::tuple evaluate_units(const Chains& chains, const Units& units, const Array<double>& weights,
-                         const Array<double>& log_priors, int n_threads) {
+                         const Array<double>& log_priors, Index n_ranks, int n_threads) {
   const LogPriors priors(view(log_priors), units.sequences.size(), chains.n_clusters());
-  Evaluation sums = without_gil(
-      [&] { return evaluate(chains, units, view(weights), priors, resolve_threads(n_threads)); });
+  Progress progress = watch_for_ctrl_c();
+  Evaluation sums = without_gil([&] {
+    return evaluate(chains, units, view(weights), priors, n_ranks, resolve_threads(n_threads),
+                    progress);
+  });
   return py::make_tuple(sums.n_events, sums.log_loss, to_array(std::move(sums.ranks)));
 }
 
@@ -147,7 +150,7 @@ void bind_chains(py::module_& module) {
       .def("check_probabilities", &Chains::check_probabilities)
       .def("next_states", &after_contexts)
       .def("forecast", &after_prefixes)
-      .def("forecast_personal", &after_personal_prefixes)
+      .def("forecast_each", &after_each_prefix)
       .def("long_run_shares", &long_run)
       .def("column_sums", &sums_of_columns)
       .def("evaluate", &evaluate_units)

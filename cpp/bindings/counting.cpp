@@ -13,7 +13,8 @@ using namespace chains;
 // Python sees a key as a row of symbols, oldest first. A state's symbol is its code, and the
 // markers are negative.
 Array<Key> encode(const StateSpace& space, const Array<Code>& symbols) {
-  require(symbols.ndim() == 2 && symbols.shape(1) <= space.order + 1, "a key has too many symbols");
+  require(symbols.ndim() == 2 && symbols.shape(1) <= space.memory + 1,
+          "a key has too many symbols");
   require_range(view(symbols), kOther - kFirstState, space.n_states, "there is no such symbol");
   const Index width = symbols.shape(1);
   Array<Key> keys(symbols.shape(0));
@@ -26,7 +27,7 @@ Array<Key> encode(const StateSpace& space, const Array<Code>& symbols) {
 }
 
 Array<Code> decode(const StateSpace& space, const Array<Key>& keys) {
-  const Index width = space.order + 1;
+  const Index width = space.memory + 1;
   Array<Code> symbols({Index{keys.size()}, width});
   Code* row = symbols.mutable_data();
   for (Key key : view(keys)) {
@@ -38,8 +39,34 @@ Array<Code> decode(const StateSpace& space, const Array<Key>& keys) {
 }
 
 Units make_units(const Borrowed<Code>& codes, const Borrowed<Index>& offsets, Code n_states,
-                 const Borrowed<Index>& runs) {
-  return {{view(codes), view(offsets), n_states}, view(runs)};
+                 const Borrowed<Index>& runs, const Borrowed<std::int16_t>& bands,
+                 const Borrowed<std::int8_t>& waits) {
+  return {{{view(codes), view(offsets), n_states}, view(bands), view(waits)}, view(runs)};
+}
+
+// Each cell's band: -1 without one, and the number of bands for a wait.
+Array<Code> bands_of(const StateSpace& space, const Array<Key>& keys) {
+  Array<Code> bands(keys.size());
+  std::ranges::transform(view(keys), bands.mutable_data(),
+                         [&](Key key) { return space.band_of(space.context_of(key)); });
+  return bands;
+}
+
+Array<Key> in_band(const StateSpace& space, const Array<Key>& contexts, Code band) {
+  require(band >= -1 && band < space.timing.n_bands, "there is no such band");
+  Array<Key> keys(contexts.size());
+  std::ranges::transform(view(contexts), keys.mutable_data(),
+                         [&](Key context) { return space.predicting(context, band); });
+  return keys;
+}
+
+// The context of each row among these cells.
+Array<Key> contexts_of(const StateSpace& space, const Array<Key>& keys) {
+  std::vector<Key> contexts;
+  for (const Key key : view(keys)) {
+    if (space.is_other(key)) contexts.push_back(space.context_of(key));
+  }
+  return to_array(std::move(contexts));
 }
 
 Array<Key> find_cells(const StateSpace& space, const Units& units, const Array<double>& weights,
@@ -118,9 +145,17 @@ void bind_counting(py::module_& module) {
   module.attr("LOG_ZERO") = kLogZero;
   module.attr("NO_SYMBOL") = kOther - kFirstState;
   module.attr("START") = kStart - kFirstState;
+  py::class_<Timing>(module, "Timing")
+      .def(py::init<Code, Index, Code>(), arg("n_bands"), arg("steps_per_band"),
+           arg("n_wait_bins"));
   py::class_<StateSpace>(module, "StateSpace")
-      .def(py::init<Code, int, bool>(), arg("n_states"), arg("order"), arg("end_state"))
+      .def(py::init<Code, int, bool, Timing>(), arg("n_states"), arg("order"), arg("end_state"),
+           arg("timing") = Timing{})
       .def_static("highest_order", &StateSpace::highest_order)
+      .def_static("most_wait_bins", &StateSpace::most_wait_bins)
+      .def("bands", &bands_of)
+      .def("in_band", &in_band)
+      .def("contexts", &contexts_of)
       .def("encode", &encode)
       .def("decode", &decode)
       .def("observed_cells", &find_cells)
@@ -131,8 +166,9 @@ void bind_counting(py::module_& module) {
       });
   py::class_<Units>(module, "Units")
       .def(py::init(&make_units), arg("codes").noconvert(), arg("offsets").noconvert(),
-           arg("n_states"), arg("runs").noconvert(), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
-           py::keep_alive<1, 5>());
+           arg("n_states"), arg("runs").noconvert(), arg("bands").noconvert(),
+           arg("waits").noconvert(), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
+           py::keep_alive<1, 5>(), py::keep_alive<1, 6>(), py::keep_alive<1, 7>());
   py::classh<Cells>(module, "Cells")
       .def(py::init([](const StateSpace& space, const Array<Key>& keys) {
         return Cells::in_rows(space, copy_of(keys));

@@ -25,12 +25,21 @@ Cells Cells::in_rows(const StateSpace& space, std::vector<Key> keys) {
 }
 
 Cells Cells::with_back_off(const StateSpace& space, std::vector<Key> keys) {
+  // Cells after one symbol back off to the empty context, which is added whole.
+  const auto is_last = [&](Key key) {
+    const Key context = space.context_of(key);
+    return space.newest(context, 1) == context || space.is_wait(context);
+  };
   std::vector<Key> level = keys;
-  for (int length = space.order; length > 1; --length) {
-    std::erase(level, kOther);  // the empty context's, which has nothing to shorten
+  while (!level.empty()) {
+    std::erase_if(level, is_last);
     for (Key& key : level) key = space.shortened(key);
     level = distinct(std::move(level));
     keys.insert(keys.end(), level.begin(), level.end());
+  }
+  for (Code state = 0; state < space.n_observable(); ++state) {
+    for (Code bin = 0; bin < space.timing.n_wait_bins; ++bin)
+      keys.push_back(space.cell(space.wait_context(state), bin));
   }
   keys.push_back(space.other_cell(kStart));
   for (Code state = 0; state < space.n_states; ++state) {
@@ -41,8 +50,11 @@ Cells Cells::with_back_off(const StateSpace& space, std::vector<Key> keys) {
 }
 
 Code Cells::longest_row(Key context) const {
-  context = space_.newest(context, space_.order);
-  while (find(space_.other_cell(context)) < 0) context = space_.shortened(context);
+  if (!space_.is_timed()) context = space_.newest(context, space_.memory);
+  require(space_.has_cell(space_.other_cell(context)) &&
+              context >> (space_.key_bits() - space_.bits) == 0,
+          "a key names no context");
+  while (find(space_.other_cell(context)) < 0) context = space_.shorter_context(context);
   return row_of_[find(space_.other_cell(context))];
 }
 

@@ -17,7 +17,7 @@ class Cells {
   static Cells in_rows(const StateSpace& space, std::vector<Key> keys);
 
   // These cells and all that they back off to, with a row for the start and one for each state.
-  // The empty context lists every state. Only such a set has parents.
+  // The empty context lists every state, and a row of waits every bin. Only such a set has parents.
   static Cells with_back_off(const StateSpace& space, std::vector<Key> keys);
 
   [[nodiscard]] const StateSpace& space() const { return space_; }
@@ -28,7 +28,10 @@ class Cells {
   [[nodiscard]] Code state(Code cell) const { return space_.state_of(keys()[cell]); }
 
   // The same next state after the context without its oldest symbol. Not for the empty context.
-  [[nodiscard]] Code parent(Code cell) const { return find(space_.shortened(keys()[cell])); }
+  // A wait is its own parent.
+  [[nodiscard]] Code parent(Code cell) const {
+    return is_wait(row_of(cell)) ? cell : find(space_.shortened(keys()[cell]));
+  }
 
   [[nodiscard]] Code n_rows() const { return static_cast<Code>(row_offsets_.size() - 1); }
   [[nodiscard]] const std::vector<Index>& row_offsets() const { return row_offsets_; }
@@ -38,8 +41,10 @@ class Cells {
   [[nodiscard]] Key context(Code row) const { return space_.context_of(keys()[begin(row)]); }
   // The state that the row's context ends in; negative for the start and the empty context.
   [[nodiscard]] Code last_state(Code row) const { return space_.state_of(context(row)); }
+  [[nodiscard]] bool is_wait(Code row) const { return space_.is_wait(context(row)); }
+  // A row of waits lists every bin, so it never backs off either.
   [[nodiscard]] bool lists_every_state(Code row) const {
-    return end(row) - begin(row) > space_.n_states;
+    return end(row) - begin(row) > space_.n_states || is_wait(row);
   }
 
   // The row of the context's longest suffix that has one.

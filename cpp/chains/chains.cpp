@@ -1,6 +1,7 @@
 #include "chains/chains.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -30,6 +31,11 @@ Chains::Chains(const StateSpace& space, std::span<const Key> keys, std::span<con
   for (Code cell = cells_.end(0); cell < n_cells; ++cell) {
     require(cells_.parent(cell) >= 0, "some contexts have nothing to back off to");
   }
+  for (Code state = 0; state < space.n_observable(); ++state) {
+    for (Code bin = 0; bin < space.timing.n_wait_bins; ++bin) {
+      require(cells_.find(space.cell(space.wait_context(state), bin)) >= 0, "a wait is missing");
+    }
+  }
   const Index stride = padded_width(n_clusters);
   logs_.resize(n_cells * stride);
   for (Index cell = 0; cell < n_cells; ++cell) {
@@ -58,7 +64,7 @@ void Chains::check_probabilities() const {
 
 void Chains::forward(const Units& units, const LogPriors& priors, bool whole, double* posteriors,
                      double* totals, int n_threads) const {
-  require(units.sequences.n_states <= space().n_observable(), "the data has too many states");
+  units.sequences.require_within(space());
   const Index stride = padded_width(n_clusters_);
   const CellTable cells = table();
   const auto pieces = units.pieces(kEventsPerTask);
@@ -73,8 +79,9 @@ void Chains::forward(const Units& units, const LogPriors& priors, bool whole, do
       const Index n = std::min(kBatch, end - first);
       std::ranges::fill(scores, 0.0);
       if (!is_personal()) {
-        forward_kernels().add_sequences(cells, units.sequences.codes.data(),
-                                        &units.sequences.offsets[first], n, whole, scores.data());
+        std::array<Events, kBatch> batch;
+        for (Index i = 0; i < n; ++i) batch[i] = units.sequences[first + i];
+        forward_kernels().add_sequences(cells, batch.data(), n, whole, scores.data());
       }
       for (Index i = first; i < first + n; ++i) {
         while (units.first_sequence(unit + 1) <= i) ++unit;
@@ -99,18 +106,19 @@ void Chains::forward(const Units& units, const LogPriors& priors, bool whole, do
 }
 
 void Chains::add_logs(Key cell, double* line) const {
-  cell = space().newest(cell, space().order + 1);
-  const Code state = space().state_of(cell);
-  require(state >= 0 && state < space().n_states, "a key names no cell");
+  if (!space().is_timed()) cell = space().newest(cell, space().memory + 1);
+  require(space().has_cell(cell) && !space().is_other(cell), "a key names no cell");
+  require(!space().is_wait(space().context_of(cell)) || cells_.find(cell) >= 0, "no such wait");
   forward_kernels().add_cells(table(), &cell, 1, line);
 }
 
 void Chains::next_state(Key context, const double* weights, double* out, double* scratch) const {
   const Code row = cells_.longest_row(context);
+  require(!cells_.is_wait(row), "no state follows a wait");
   const Index n = n_clusters_;
   if (!cells_.lists_every_state(row)) {  // fill in from the shorter context, then overwrite
     for (int k = 0; k < n; ++k) scratch[k] = weights[k] * back_off(row, k);
-    next_state(space().shortened(cells_.context(row)), scratch, out, scratch + n);
+    next_state(space().shorter_context(cells_.context(row)), scratch, out, scratch + n);
   }
   for (Code cell = cells_.begin(row) + 1; cell < cells_.end(row); ++cell) {
     out[cells_.state(cell)] = std::inner_product(weights, weights + n, &values_[cell * n], 0.0);
@@ -128,7 +136,7 @@ Code Chains::draw(Key context, int cluster, Random& random, std::vector<double>&
     if (left < 0) return last_possible;
   }
   // The draw fell among the states that the row does not list.
-  scratch.assign(space().n_states + Index{space().order + 2} * n_clusters_, 0.0);
+  scratch.assign(space().n_states + Index{space().memory + 3} * n_clusters_, 0.0);
   double* weights = &scratch[space().n_states];
   weights[cluster] = 1;
   next_state(context, weights, scratch.data(), weights + n_clusters_);

@@ -53,7 +53,7 @@ class Chains {
   void next_state(Key context, const double* weights, double* out, double* scratch) const;
 
   [[nodiscard]] std::vector<double> make_scratch() const {
-    return std::vector<double>(Index{space().order + 1} * n_clusters_);
+    return std::vector<double>(Index{space().memory + 2} * n_clusters_);
   }
 
   // Draws the state after a context from one chain. `scratch` grows as needed.

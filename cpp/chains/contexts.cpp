@@ -41,12 +41,16 @@ Contexts::Contexts(const Cells& observed, std::span<const Key> forbidden)
   }
 
   Code row = 0;
-  lengths_.push_back(row);
-  for (int length = 0; length <= space.order; ++length) {
-    const auto fits = [&](Key context) { return space.newest(context, length) == context; };
-    while (row < n_rows() && fits(cells_.context(row))) ++row;
-    lengths_.push_back(row);
+  tiers_.push_back(row);
+  const auto add_tier = [&](const auto& holds) {
+    while (row < n_rows() && holds(cells_.context(row))) ++row;
+    if (row > tiers_.back()) tiers_.push_back(row);
+  };
+  for (int length = 0; length <= space.memory; ++length) {
+    add_tier([&](Key context) { return space.newest(context, length) == context; });
   }
+  add_tier([&](Key context) { return !space.is_wait(context); });
+  add_tier([&](Key context) { return space.is_wait(context); });
 }
 
 em::Table Contexts::in_every_context(const em::Table& counts) const {
@@ -58,6 +62,7 @@ em::Table Contexts::in_every_context(const em::Table& counts) const {
     std::copy_n(counts[cell], n_clusters, all[observed_cells_[cell]]);
   }
   for (Code cell = cells_.size() - 1; cell >= cells_.end(0); --cell) {
+    if (parents_[cell] == cell) continue;  // a wait
     double* shorter = all[parents_[cell]];
     for (int k = 0; k < n_clusters; ++k) shorter[k] += all[cell][k];
   }

@@ -20,8 +20,10 @@ class Contexts {
   [[nodiscard]] const std::vector<Code>& observed_cells() const { return observed_cells_; }
   [[nodiscard]] const std::vector<Code>& observed_rows() const { return observed_rows_; }
 
-  // Contexts of length n are the rows from lengths()[n] up to lengths()[n + 1].
-  [[nodiscard]] const std::vector<Code>& lengths() const { return lengths_; }
+  // A tier is the contexts of one length, those with a clock, or the waits. Each backs off only to
+  // those before it. Tier n is the rows from first_row(n) up to first_row(n + 1).
+  [[nodiscard]] int n_tiers() const { return static_cast<int>(tiers_.size()) - 1; }
+  [[nodiscard]] Code first_row(int tier) const { return tiers_[tier]; }
 
   // From counts of the observed cells to counts of all: an event counts in its own context, and in
   // each shorter one.
@@ -33,7 +35,7 @@ class Contexts {
   std::vector<Code> parents_;
   std::vector<Code> observed_cells_;
   std::vector<Code> observed_rows_;
-  std::vector<Code> lengths_;
+  std::vector<Code> tiers_;
 };
 
 }  // namespace trailmix::chains

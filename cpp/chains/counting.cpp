@@ -92,11 +92,22 @@ std::vector<double> merged_weights(const Units& units, std::span<const double> w
 }
 
 void check(const StateSpace& space, const Units& units, std::span<const double> weights) {
-  require(units.sequences.n_states <= space.n_observable(), "the data has too many states");
+  units.sequences.require_within(space);
   require(std::ssize(weights) == units.size(), "there must be one weight a unit");
 }
 
 }  // namespace
+
+void TimedSequences::require_within(const StateSpace& space) const {
+  require(n_states <= space.n_observable(), "the data has too many states");
+  const auto all_within = [&](auto values, Code end) {
+    if (values.empty()) return true;
+    const auto [least, most] = std::ranges::minmax(values);
+    return values.size() == codes.size() && least >= -1 && most < end;
+  };
+  require(all_within(bands, space.timing.n_bands) && all_within(waits, space.timing.n_wait_bins),
+          "the data's times do not suit the model");
+}
 
 std::vector<Index> Units::pieces(Index events) const {
   // A sequence counts as an event too, so that empty ones spread out.
@@ -144,30 +155,32 @@ std::vector<Key> observed_cells(const StateSpace& space, const Units& units,
   return distinct(std::move(keys));
 }
 
-Index count_unscored(const StateSpace& space, const SequenceView& sequences) {
+Index count_unscored(const StateSpace& space, const TimedSequences& sequences) {
+  sequences.require_within(space);
   Index n_unscored = 0;
   for (Index i = 0; i < sequences.size(); ++i) {
-    const auto codes = sequences[i];
+    const Events events = sequences[i];
     // The first event nearly always settles it, so the rest are seldom walked.
     bool is_scored = false;
     const auto note = [&](Key /*cell*/) { is_scored = true; };
-    space.walk(codes.data(), codes.data() + (codes.empty() ? 0 : 1), false, note);
-    if (!is_scored) space.walk(codes, true, note);
+    Events first = events;
+    first.size = std::min(events.size, Index{1});
+    space.walk(first, false, note);
+    if (!is_scored) space.walk(events, true, note);
     n_unscored += is_scored ? 0 : 1;
   }
   return n_unscored;
 }
 
-std::vector<double> sum_by_cell(const StateSpace& space, const SequenceView& sequences,
+std::vector<double> sum_by_cell(const StateSpace& space, const TimedSequences& sequences,
                                 const KeyIndex& index, std::span<const double> values, int width) {
-  require(sequences.n_states <= space.n_observable(), "the data has too many states");
+  sequences.require_within(space);
   require(std::ssize(values) == sequences.size() * width, "there must be values for each sequence");
   std::vector<double> sums(index.keys().size() * width);
   const KeyFinder find = index.finder();
   for (Index i = 0; i < sequences.size(); ++i) {
-    const auto codes = sequences[i];
     const double* __restrict own = values.data() + i * width;
-    space.walk(codes, true, [&](Key key) {
+    space.walk(sequences[i], true, [&](Key key) {
       const Index cell = find(key);
       if (cell < 0) return;
       double* __restrict sum = sums.data() + cell * width;
@@ -179,6 +192,7 @@ std::vector<double> sum_by_cell(const StateSpace& space, const SequenceView& seq
 
 std::vector<double> deal(const StateSpace& space, const Units& units, std::span<const Index> copies,
                          int n_folds, std::uint64_t seed, int n_threads) {
+  units.sequences.require_within(space);
   require(std::ssize(copies) == units.size() && n_folds > 0, "each unit needs its copies");
   std::vector<std::pair<std::uint64_t, Index>> deck(units.size());
   const auto pieces = units.pieces(kPieceEvents);

@@ -5,12 +5,28 @@
 
 namespace trailmix::chains {
 
+// Sequences, with what a model of time needs of each event; see Events.
+struct TimedSequences : SequenceView {
+  std::span<const std::int16_t> bands;  // these may be empty
+  std::span<const std::int8_t> waits;
+
+  Events operator[](Index i) const {
+    const Index first = offsets[i];
+    return {codes.data() + first, offsets[i + 1] - first,
+            bands.empty() ? nullptr : bands.data() + first,
+            waits.empty() ? nullptr : waits.data() + first};
+  }
+
+  // Throws unless every state, band and bin is one of the space's.
+  void require_within(const StateSpace& space) const;
+};
+
 // What is clustered: single sequences, or runs of them that belong together.
 struct Units {
-  SequenceView sequences;
+  TimedSequences sequences;
   std::span<const Index> runs;  // offsets into the sequences; empty for one sequence a unit
 
-  Units(SequenceView all, std::span<const Index> offsets) : sequences(all), runs(offsets) {
+  Units(const TimedSequences& all, std::span<const Index> offsets) : sequences(all), runs(offsets) {
     if (!runs.empty()) require_offsets(runs, sequences.size());
   }
   [[nodiscard]] Index size() const {
@@ -27,11 +43,11 @@ std::vector<Key> observed_cells(const StateSpace& space, const Units& units,
                                 std::span<const double> weights, int n_threads);
 
 // The sequences that have no start, transition or end to score.
-Index count_unscored(const StateSpace& space, const SequenceView& sequences);
+Index count_unscored(const StateSpace& space, const TimedSequences& sequences);
 
 // Each sequence has `width` values, which are added to each cell of `index` once for every time
 // that the sequence passes through it.
-std::vector<double> sum_by_cell(const StateSpace& space, const SequenceView& sequences,
+std::vector<double> sum_by_cell(const StateSpace& space, const TimedSequences& sequences,
                                 const KeyIndex& index, std::span<const double> values, int width);
 
 // Deals the units' copies out to folds like cards, and returns how many of each unit each fold

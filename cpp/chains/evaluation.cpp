@@ -3,65 +3,71 @@
 #include <algorithm>
 #include <cmath>
 
-#include "chains/habits.hpp"
+#include "chains/ranking.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::chains {
 namespace {
 
-// Each task keeps a count for every rank, so there must not be too many.
 constexpr Index kLeastEventsPerTask = 4096;
-constexpr Index kMostTasks = 256;
+constexpr Index kMostTasks = 256;  // each has working memory for every state
 
 // Adds `weight`, shared evenly, to the ranks that the true state might have.
-void add_rank(const std::vector<double>& forecast, double truth, double weight,
-              std::vector<double>& ranks) {
-  Index above = 0;
-  Index tied = 0;
-  for (const double chance : forecast) {
-    above += chance > truth ? 1 : 0;
-    tied += chance == truth ? 1 : 0;
-  }
-  for (Index rank = above; rank < above + tied; ++rank) {
-    ranks[rank] += weight / static_cast<double>(tied);
-  }
+void add_rank(NextState::Place place, double weight, std::vector<double>& ranks) {
+  const Index end = std::min(place.above + place.tied, std::ssize(ranks));
+  for (Index rank = place.above; rank < end; ++rank)
+    ranks[rank] += weight / static_cast<double>(place.tied);
 }
 
 }  // namespace
 
 Evaluation evaluate(const Chains& chains, const Units& units, std::span<const double> weights,
-                    const LogPriors& priors, int n_threads) {
+                    const LogPriors& priors, Index n_ranks, int n_threads, Progress& progress) {
   const StateSpace& space = chains.space();
-  const SequenceView& sequences = units.sequences;
-  require(sequences.n_states <= space.n_observable(), "the data has too many states");
+  const TimedSequences& sequences = units.sequences;
+  sequences.require_within(space);
   require(std::ssize(weights) == sequences.size(), "there must be one weight a sequence");
   const int n_clusters = chains.n_clusters();
   const auto pieces =
       units.pieces(std::max<Index>(kLeastEventsPerTask, std::ssize(sequences.codes) / kMostTasks));
+  const std::vector<Bounded> sorted = sort_rows(chains, n_threads);
+  n_ranks = std::clamp<Index>(n_ranks, 1, space.n_states);
   std::vector<Evaluation> parts(pieces.size() - 1);
 
   parallel_for(std::ssize(parts), n_threads, [&](Index piece, int /*thread*/) {
-    Evaluation sums{0, 0, std::vector<double>(space.n_states)};
+    Evaluation sums{0, 0, std::vector<double>(n_ranks)};
     Doubles scores(padded_width(n_clusters));
-    std::vector<double> posterior(n_clusters), forecast(space.n_states);
-    auto scratch = chains.make_scratch();
+    std::vector<double> posterior(n_clusters);
     Habits habits(chains);
-    const auto score_forecast = [&](Key cell, double weight) {
+    NextState forecast(chains, sorted, habits);
+    const auto score_forecast = [&](Key context, Code state, double weight) {
       posterior_of(scores.data(), posterior);
-      chains.next_state(space.context_of(cell), posterior.data(), forecast.data(), scratch.data());
-      habits.personalise(space.context_of(cell), forecast.data());
-      const double truth = forecast[space.state_of(cell)];
+      forecast.set(context, posterior);
+      const double truth = forecast.chance(state);
       sums.n_events += weight;
       sums.log_loss -= weight * std::log(truth);
-      add_rank(forecast, truth, weight, sums.ranks);
+      add_rank(forecast.place_of(truth, n_ranks), weight, sums.ranks);
     };
+    progress.should_stop();
     for (Index unit = pieces[piece]; unit < pieces[piece + 1]; ++unit) {
       habits.clear();
       for (Index i = units.first_sequence(unit); i < units.first_sequence(unit + 1); ++i) {
         if (weights[i] <= 0) continue;
         std::copy_n(priors[i], n_clusters, scores.begin());
-        space.walk(sequences[i], true, [&](Key cell) {
-          if (space.context_of(cell) != kStart) score_forecast(cell, weights[i]);
+        const Events events = sequences[i];
+        bool is_first = events.size > 0 && events.codes[0] != kGap;
+        Code last_band = -1;
+        space.walk(events, true, [&](Key cell) {
+          Key context = space.context_of(cell);
+          if (!space.is_wait(context)) {
+            // The time of an event is not known before it happens, so the last one's stands in.
+            const Code band = space.band_of(context);
+            if (events.bands != nullptr)
+              context = space.in_band(space.newest(context, space.memory), last_band);
+            if (!is_first) score_forecast(context, space.state_of(cell), weights[i]);
+            is_first = false;
+            last_band = band;
+          }
           habits.observe(cell, scores.data());
         });
       }
@@ -69,11 +75,11 @@ Evaluation evaluate(const Chains& chains, const Units& units, std::span<const do
     parts[piece] = std::move(sums);
   });
 
-  Evaluation total{0, 0, std::vector<double>(space.n_states)};
+  Evaluation total{0, 0, std::vector<double>(n_ranks)};
   for (const Evaluation& part : parts) {
     total.n_events += part.n_events;
     total.log_loss += part.log_loss;
-    for (Code rank = 0; rank < space.n_states; ++rank) total.ranks[rank] += part.ranks[rank];
+    for (Index rank = 0; rank < n_ranks; ++rank) total.ranks[rank] += part.ranks[rank];
   }
   return total;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "chains/chains.hpp"
+#include "runtime/progress.hpp"
 
 namespace trailmix::chains {
 
@@ -15,6 +16,6 @@ struct Evaluation {
 // Forecasts every transition. A sequence's first state only informs the posterior. Weights and
 // priors are by sequence; a personal chain learns from the earlier sequences of the unit.
 Evaluation evaluate(const Chains& chains, const Units& units, std::span<const double> weights,
-                    const LogPriors& priors, int n_threads);
+                    const LogPriors& priors, Index n_ranks, int n_threads, Progress& progress);
 
 }  // namespace trailmix::chains

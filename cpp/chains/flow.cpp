@@ -1,6 +1,7 @@
 #include "chains/flow.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace trailmix::chains {
 namespace {
@@ -13,6 +14,7 @@ SparseMatrix moves_of(const Chains& chains, int cluster) {
   std::vector<Code> next_row(cells.size());
   std::vector<std::vector<Entry>> arrivals(cells.n_rows());
   for (Code row = 0; row < cells.n_rows(); ++row) {  // a cell's parent comes before it
+    if (cells.is_wait(row)) continue;
     const double back_off = cells.lists_every_state(row) ? 0 : chains.back_off(row, cluster);
     for (Code cell = cells.begin(row) + 1; cell < cells.end(row); ++cell) {
       next_row[cell] = cells.longest_row(cells.space().context_after(cells.keys()[cell]));
@@ -56,6 +58,17 @@ void Flow::step(Table& mass, Table& spare) const {
   }
   pass_kernels().multiply(moves_.all(), mass[0], moves_.origins().data(), spare[0], false, n);
   std::swap(mass, spare);
+}
+
+void Flow::enter_band(Table& mass, Code band) const {
+  const StateSpace& space = cells_.space();
+  const int n = mass.shape().n_clusters;
+  for (Code row = 0; row < cells_.n_rows() && space.band_of(cells_.context(row)) < 0; ++row) {
+    if (space.has_end && cells_.last_state(row) == space.end_state()) continue;
+    const Code own = cells_.find(space.other_cell(space.predicting(cells_.context(row), band)));
+    if (own < 0 || cells_.row_of(own) == row) continue;
+    for (int i = 0; i < n; ++i) mass[cells_.row_of(own)][i] += std::exchange(mass[row][i], 0);
+  }
 }
 
 void Flow::drop_ended(Table& mass) const {

@@ -20,6 +20,10 @@ class Flow {
   // Moves `mass` one step on. `spare` has the same shape, and is spoilt.
   void step(Table& mass, Table& spare) const;
 
+  // Before a step under a clock: moves the mass to the rows that predict in this band (-1 for
+  // none).
+  void enter_band(Table& mass, Code band) const;
+
   // Removes the mass that has reached the end state.
   void drop_ended(Table& mass) const;
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr Index kOutputPerTask = 1 << 16;  // doubles
 constexpr Index kPrefixesPerTask = 4096;
-constexpr Index kPersonalPrefixesPerTask = 64;  // each replays its history
+constexpr Index kSinglePrefixesPerTask = 64;  // each replays its history
 constexpr Index kOriginsPerTask = 24;  // three of the widest vectors, which fill the registers
 constexpr Index kDoublesPerBatch = 1 << 22;  // 32 MB of distributions at a time
 
@@ -25,15 +25,16 @@ struct Origin {
   Index n_gaps;
 };
 
-Origin origin_of(const Cells& cells, std::span<const Code> codes) {
+Origin origin_of(const Cells& cells, const Events& prefix) {
   const StateSpace& space = cells.space();
-  Index known = std::ssize(codes);
+  const Code* codes = prefix.codes;
+  Index known = prefix.size;
   while (known > 0 && codes[known - 1] == kGap) --known;
   Key context = kStart;  // shifted out if the prefix is longer than the order
-  for (Index t = std::max(Index{0}, known - space.order); t < known; ++t) {
+  for (Index t = std::max(Index{0}, known - space.memory); t < known; ++t) {
     context = codes[t] == kGap ? kAfterGap : space.context_after(space.cell(context, codes[t]));
   }
-  return {cells.longest_row(context), std::ssize(codes) - known};
+  return {cells.longest_row(context), prefix.size - known};
 }
 
 // Numbers distinct origins in the order in which they are met.
@@ -90,16 +91,19 @@ std::vector<std::unique_ptr<Flow>> flows_of(const Chains& chains, int n_threads)
 
 // As run_on, for one unit's chain around one cluster's. In each row, a part of the mass follows the
 // unit's own earlier moves, and the rest the cluster's chain.
-void run_own_chain(const Cells& cells, const Flow& flow, const Habits& habits, const Origin& origin,
+void run_own_chain(const Cells& cells, const Flow& flow, const Habits& habits, const Events& prefix,
                    Index steps, double* out, Progress& progress) {
   const StateSpace& space = cells.space();
+  const Origin origin = origin_of(cells, prefix);
   Table mass = flow.no_mass(1);
   Table spare = mass;
   mass[origin.row][0] = 1;
   std::vector<Entry> copied;
   for (Index step = -origin.n_gaps; step < steps && !progress.should_stop(); ++step) {
+    flow.enter_band(mass, space.band_at(prefix, prefix.size + step));
     copied.clear();
     for (const Code row : habits.used_rows()) {
+      if (cells.is_wait(row)) continue;
       habits.for_each_copy(row, [&](Code state, double chance) {
         const Key next = space.context_after(space.cell(cells.context(row), state));
         copied.push_back({cells.longest_row(next), mass[row][0] * chance});
@@ -128,9 +132,9 @@ void next_states(const Chains& chains, std::span<const Key> contexts, const doub
                   });
 }
 
-void forecast(const Chains& chains, const SequenceView& prefixes, const double* weights,
+void forecast(const Chains& chains, const TimedSequences& prefixes, const double* weights,
               Index steps, double* out, int n_threads, Progress& progress) {
-  require(prefixes.n_states <= chains.space().n_observable(), "the data has too many states");
+  prefixes.require_within(chains.space());
   const Cells& cells = chains.cells();
   const Index n = prefixes.size();
   const Index n_states = chains.space().n_states;
@@ -184,15 +188,14 @@ void forecast(const Chains& chains, const SequenceView& prefixes, const double* 
   }
 }
 
-void forecast_personal(const Chains& chains, const SequenceView& prefixes, const History& history,
-                       const LogPriors& priors, Index steps, double* out, int n_threads,
-                       Progress& progress) {
+void forecast_each(const Chains& chains, const TimedSequences& prefixes, const History& history,
+                   const LogPriors& priors, Index steps, double* out, int n_threads,
+                   Progress& progress) {
   const StateSpace& space = chains.space();
   const Cells& cells = chains.cells();
   const Units& earlier = history.earlier;
-  require(chains.is_personal(), "the chains are not personal");
-  require(std::max(prefixes.n_states, earlier.sequences.n_states) <= space.n_observable(),
-          "the data has too many states");
+  prefixes.require_within(space);
+  earlier.sequences.require_within(space);
   require(std::ssize(history.unit_of) == prefixes.size(), "each prefix needs its history");
   require_range(history.unit_of, -1, earlier.size(), "there is no such history");
   const int n_clusters = chains.n_clusters();
@@ -200,7 +203,7 @@ void forecast_personal(const Chains& chains, const SequenceView& prefixes, const
 
   std::vector<std::unique_ptr<Flow>> flows;
   std::once_flag flows_made;  // few forecasts need them
-  parallel_ranges(prefixes.size(), kPersonalPrefixesPerTask, n_threads, [&](Index i, Index end) {
+  parallel_ranges(prefixes.size(), kSinglePrefixesPerTask, n_threads, [&](Index i, Index end) {
     Habits habits(chains);
     Doubles scores(padded_width(n_clusters));
     std::vector<double> posterior(n_clusters), by_cluster;
@@ -220,14 +223,17 @@ void forecast_personal(const Chains& chains, const SequenceView& prefixes, const
       double* chances = out + i * n_states;
       const Origin origin = origin_of(cells, prefixes[i]);
       if (steps == 1 && origin.n_gaps == 0) {
-        chains.next_state(cells.context(origin.row), posterior.data(), chances, scratch.data());
-        habits.personalise(cells.context(origin.row), chances);
+        const Code band = space.band_at(prefixes[i], prefixes[i].size);
+        const Key context = space.predicting(cells.context(origin.row), band);
+        chains.next_state(context, posterior.data(), chances, scratch.data());
+        habits.personalise(context, chances);
         continue;
       }
       std::call_once(flows_made, [&] { flows = flows_of(chains, 1); });
       by_cluster.resize(n_clusters * n_states);
       for (int k = 0; k < n_clusters; ++k) {
-        run_own_chain(cells, *flows[k], habits, origin, steps, &by_cluster[k * n_states], progress);
+        run_own_chain(cells, *flows[k], habits, prefixes[i], steps, &by_cluster[k * n_states],
+                      progress);
       }
       forward_kernels().mix(by_cluster.data(), posterior.data(), n_clusters, n_states, chances);
     }

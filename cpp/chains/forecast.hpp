@@ -12,7 +12,7 @@ void next_states(const Chains& chains, std::span<const Key> contexts, const doub
 
 // Row i of `out` is the distribution of the state `steps` after prefix i, mixed by row i of
 // `weights`. A prefix's trailing gaps count as steps.
-void forecast(const Chains& chains, const SequenceView& prefixes, const double* weights,
+void forecast(const Chains& chains, const TimedSequences& prefixes, const double* weights,
               Index steps, double* out, int n_threads, Progress& progress);
 
 // What a unit did before its prefix: `earlier` has the units, and `unit_of` gives each prefix's, or
@@ -22,10 +22,10 @@ struct History {
   std::span<const Code> unit_of;
 };
 
-// The same for personal chains, from priors. Beyond one step, each unit's chain is held at its
-// posterior mean.
-void forecast_personal(const Chains& chains, const SequenceView& prefixes, const History& history,
-                       const LogPriors& priors, Index steps, double* out, int n_threads,
-                       Progress& progress);
+// The same from priors, where prefixes cannot share their work: with personal chains or a clock.
+// Beyond one step, each unit's own chain is held at its posterior mean.
+void forecast_each(const Chains& chains, const TimedSequences& prefixes, const History& history,
+                   const LogPriors& priors, Index steps, double* out, int n_threads,
+                   Progress& progress);
 
 }  // namespace trailmix::chains

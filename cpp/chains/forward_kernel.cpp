@@ -38,11 +38,10 @@ void add_logs(const CellTable& table, Index n, double* scores, const CellsOf& ce
   });
 }
 
-[[gnu::flatten]] void add_sequences(const CellTable& cells, const Code* codes, const Index* offsets,
-                                    Index n, bool whole, double* scores) {
-  add_logs(cells, n, scores, [&](Index i, const auto& visit) {
-    cells.space.walk(codes + offsets[i], codes + offsets[i + 1], whole, visit);
-  });
+[[gnu::flatten]] void add_sequences(const CellTable& cells, const Events* sequences, Index n,
+                                    bool whole, double* scores) {
+  add_logs(cells, n, scores,
+           [&](Index i, const auto& visit) { cells.space.walk(sequences[i], whole, visit); });
 }
 
 [[gnu::flatten]] void add_cells(const CellTable& cells, const Key* keys, Index n, double* scores) {

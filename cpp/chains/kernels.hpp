@@ -110,8 +110,8 @@ struct CellTable {
 
 struct ForwardKernels {
   // Adds to line i of `scores` the log-likelihood of sequence i under each chain.
-  void (*add_sequences)(const CellTable& cells, const Code* codes, const Index* offsets, Index n,
-                        bool whole, double* scores);
+  void (*add_sequences)(const CellTable& cells, const Events* sequences, Index n, bool whole,
+                        double* scores);
   // Adds to line i of `scores` the log-probability of cell i under each chain.
   void (*add_cells)(const CellTable& cells, const Key* keys, Index n, double* scores);
   // `out` is `weights` times a table of n_clusters x n_states, scaled to sum to one.

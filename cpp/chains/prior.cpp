@@ -81,10 +81,12 @@ Prior::Prior(std::shared_ptr<const Contexts> contexts, const Table& totals,
     const Code begin = cells.begin(row);
     const Code end = cells.end(row);
 
-    // What the shorter context predicts; below the empty context, all states are alike.
+    // What the shorter context predicts. Below the empty context all states are alike, and so are
+    // the bins of waits, which are quantiles.
+    const bool is_last = row == 0 || cells.is_wait(row);
     double listed = 0;
     for (Code cell = begin + 1; cell < end; ++cell) {
-      shorter[cell] = row == 0 ? 1 : pooled[contexts_->parent(cell)];
+      shorter[cell] = is_last ? 1 : pooled[contexts_->parent(cell)];
       listed += shorter[cell];
     }
     shorter[begin] = cells.lists_every_state(row) ? 0 : std::max(1 - listed, 0.0);
@@ -113,7 +115,9 @@ Prior::Prior(std::shared_ptr<const Contexts> contexts, const Table& totals,
     }
   }
   rows_ = usual_.times(smoothing);
-  rows_.strengths[0] = std::max(rows_.strengths[0], 1.0);  // no state's frequency is ever zero
+  // No state's frequency is ever zero, unless frequencies are the very model that is fitted.
+  if (!std::ranges::count(contexts_->observed_rows(), 0))
+    rows_.strengths[0] = std::max(rows_.strengths[0], 1.0);
 }
 
 Table Prior::pooled_logs() const {
@@ -129,7 +133,7 @@ Table Prior::pooled_logs() const {
 RowPrior Prior::restricted_to(const Cells& cells) const {
   const Cells& all = contexts_->cells();
   const auto position = [&](Code cell) {
-    const Code found = all.find(all.space().newest(cells.keys()[cell], all.space().order + 1));
+    const Code found = all.space().has_cell(cells.keys()[cell]) ? all.find(cells.keys()[cell]) : -1;
     require(found >= 0, "the prior belongs to other cells");
     return found;
   };

@@ -87,7 +87,9 @@ double Dataset::n_events() const {
 
 bool Dataset::is_thin_for_its_order() const {
   const auto n_parameters = static_cast<double>(cells->n_parameters());
-  return cells->space().order > 1 && n_events() < kEnoughEventsPerParameter * n_parameters;
+  const StateSpace& space = cells->space();
+  return space.order > 1 && !space.is_timed() &&
+         n_events() < kEnoughEventsPerParameter * n_parameters;
 }
 
 ChainProblem::ChainProblem(Dataset data, std::shared_ptr<const Prior> prior, int n_clusters,

@@ -25,12 +25,13 @@ Sample sample(const Chains& chains, std::span<const Code> clusters, std::span<co
       Key context = kStart;
       habits.clear();
       for (Index& length = drawn.offsets[i + 1]; length < lengths[i]; ++length) {
-        const Code state = habits.draw(context, clusters[i], random, scratch);
+        // Samples have no times, so only a clock of steps applies.
+        const Key predicting = space.predicting(context, space.band_at({}, length));
+        const Code state = habits.draw(predicting, clusters[i], random, scratch);
         if (state == space.n_observable()) break;
         codes.push_back(state);
-        const Key cell = space.cell(context, state);
-        habits.add(cell);
-        context = space.context_after(cell);
+        habits.add(space.cell(predicting, state));
+        context = space.context_after(space.cell(context, state));
       }
     }
     parts[begin / kPiece] = std::move(codes);

@@ -146,12 +146,11 @@ std::vector<double> multipliers_of(std::span<const Curve> curves, Expected expec
   return multipliers;
 }
 
-// The curves of the contexts of one length.
+// The curves of one tier of contexts.
 class RowCurves {
  public:
-  RowCurves(const Contexts& contexts, int length)
-      : first_row_(contexts.lengths()[length]),
-        curves_(contexts.lengths()[length + 1] - first_row_) {}
+  RowCurves(const Contexts& contexts, int tier)
+      : first_row_(contexts.first_row(tier)), curves_(contexts.first_row(tier + 1) - first_row_) {}
 
   // Adds the log-likelihood of held-out counts. The tables count every context.
   void add(const RowPrior& usual, const Table& counts, const Table& held_out, int n_threads) {
@@ -183,8 +182,8 @@ std::vector<double> learn_back_off(const std::shared_ptr<const Contexts>& contex
                                    std::span<const Split> splits, bool by_row, int n_threads) {
   std::vector<double> multipliers(contexts->n_rows(), 1.0);
   // A row backs off to a shorter one, so those are settled first.
-  for (int length = 0; length <= contexts->cells().space().order; ++length) {
-    RowCurves curves(*contexts, length);
+  for (int tier = 0; tier < contexts->n_tiers(); ++tier) {
+    RowCurves curves(*contexts, tier);
     for (const auto& [fitted, held_out] : splits) {
       require(fitted.shape().n_clusters == 1 && held_out.shape().n_clusters == 1,
               "the pooled chain has one cluster");
@@ -231,8 +230,8 @@ std::vector<double> learn_smoothing(const ChainProblem& problem, const Table& st
   const Table counts = contexts.in_every_context(statistics);
   const Table held_counts = contexts.in_every_context(held_statistics);
   std::vector<double> multipliers(contexts.n_rows());
-  for (int length = 0; length <= contexts.cells().space().order; ++length) {
-    RowCurves curves(contexts, length);
+  for (int tier = 0; tier < contexts.n_tiers(); ++tier) {
+    RowCurves curves(contexts, tier);
     curves.add(usual, counts, held_counts, n_threads);
     curves.choose({level, kNatsPerLevel + blurring}, by_row, multipliers);
   }

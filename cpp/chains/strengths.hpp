@@ -4,8 +4,8 @@
 // rows have too little data to choose alone, so the logs of their strengths share a normal prior,
 // whose mean and spread are fitted to all the rows. Each row then takes its posterior mean.
 //
-// Results have a number for each row of the Contexts. Without `by_row`, rows whose contexts are
-// equally long get the same number; that fits so little to the held-out units that they can still
+// Results have a number for each row of the Contexts. Without `by_row`, the rows of a tier
+// get the same number; that fits so little to the held-out units that they can still
 // score the result.
 #pragma once
 

@@ -16,6 +16,9 @@ SEQUENCES = MODEL.sample(12, 30, random_state=0)
 KEYS = CHAINS.keys[4:]
 GOOD = {
     "space": np.array([3, 1, 0]),
+    "timing": np.array([2, 0, 0]),
+    "bands": np.full(len(SEQUENCES.codes), -1, np.int16),
+    "waits": np.full(len(SEQUENCES.codes), -1, np.int8),
     "codes": SEQUENCES.codes,
     "offsets": SEQUENCES.offsets,
     "runs": np.array([0, 5, 6, 12]),
@@ -94,8 +97,8 @@ def use(a, space, units):
     space.deal(units, a["copies"], 3, 0, 2)
     personal = _core.Chains(space, a["chain_keys"], a["values"], a["habits"])
     personal.forward(units, a["priors"], True, True, 2)
-    personal.forecast_personal(units, units, a["unit_of"], a["priors"], 2, 2)
-    personal.evaluate(units, a["weights"], a["priors"], 2)
+    personal.forecast_each(units, units, a["unit_of"], a["priors"], 2, 2)
+    personal.evaluate(units, a["weights"], a["priors"], 3, 2)
     personal.sample(a["clusters"], np.full(3, 20), 0, 2)
     chains = _core.Chains(space, a["chain_keys"], a["values"], np.zeros(0))
     chains.cell_logs(a["keys"][1:3])
@@ -103,7 +106,7 @@ def use(a, space, units):
     chains.forecast(units, a["mass"], 2, 2)
     chains.long_run_shares(a["restarts"].tolist(), 2)
     chains.column_sums(2)
-    chains.evaluate(units, a["weights"], a["priors"], 2)
+    chains.evaluate(units, a["weights"], a["priors"], 3, 2)
     chains.sample(a["clusters"], np.full(3, 20), 0, 2)
     chains.check_probabilities()
     return chains.forward(units, a["priors"], True, True, 2)
@@ -111,8 +114,11 @@ def use(a, space, units):
 
 def run(job, a):
     n_states, order, end_state = a["space"].ravel().tolist()
-    space = _core.StateSpace(n_states, order, bool(end_state))
-    return job(a, space, _core.Units(a["codes"], a["offsets"], 3, a["runs"]))
+    timing = _core.Timing(*a["timing"].ravel().tolist())
+    space = _core.StateSpace(n_states, order, bool(end_state), timing)
+    return job(
+        a, space, _core.Units(a["codes"], a["offsets"], 3, a["runs"], a["bands"], a["waits"])
+    )
 
 
 @st.composite

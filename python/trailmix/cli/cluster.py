@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable
+from functools import partial
 
 import trailmix as tm
 from trailmix.base.arguments import whole_number
@@ -20,7 +21,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("-k", "--n-clusters", default=[4], help="a number, or a range such as 1-8 (4)", **SIZES)
     add("--criterion", choices=("auto", "bic", "aic", "icl", "cv"), help="to choose in a range")
     add("--cv", help="the folds of cross-validation by user (3)", **WHOLE)
-    add("--order", type=sizes, default=[1], metavar="N", help="states remembered, or a range (1)")
+    add(
+        "--order",
+        type=partial(sizes, least=0),
+        default=[1],
+        metavar="N",
+        help="states remembered, or a range (1)",
+    )
+    add("--clock", choices=("step", "day", "week"), help="let the chances depend on this time")
+    add("--bands", help="the parts of the clock (each step; 8 a day; 28 a week)", **WHOLE)
+    add("--waits", action="store_true", help="also model the time between events")
     add("--end-state", action="store_true", help="model where sequences stop")
     add("--goals", nargs="+", metavar="STATE", help="with --end-state, the states to reach")
     add("--by", choices=("sequence", "user"), help="what is clustered (sequence)")
@@ -69,7 +79,7 @@ def run(args: argparse.Namespace) -> str:
         has_range = len(args.n_clusters) > 1 or len(args.order) > 1
         if has_range or args.criterion or args.cv is not None:
             choice = tm.select_clusters(
-                sequences, **arguments_for(args, tm.select_clusters), **params
+                sequences, **arguments_for(args, tm.select_clusters) | params
             )
             clusters = tm.Clusters(choice, sequences, goals)
         else:

@@ -9,14 +9,14 @@ from typing import Any
 _MAX_SIZE = 10_000  # above any model's own limit; it keeps a mistyped range from filling memory
 
 
-def sizes(text: str) -> list[int]:
+def sizes(text: str, least: int = 1) -> list[int]:
     """The numbers in text such as 4, 1-8 or 2,4,8."""
     numbers: set[int] = set()
     for part in text.split(","):
         ends = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
-        if not ends or not 1 <= int(ends[1]) <= int(ends[2] or ends[1]) <= _MAX_SIZE:
+        if not ends or not least <= int(ends[1]) <= int(ends[2] or ends[1]) <= _MAX_SIZE:
             raise argparse.ArgumentTypeError(
-                f"give a number, a range such as 1-8 or a list such as 2,4,8, from 1 to "
+                f"give a number, a range such as 1-8 or a list such as 2,4,8, from {least} to "
                 f"{_MAX_SIZE:,}, not {text!r}"
             )
         first, last = int(ends[1]), int(ends[2] or ends[1])

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-lazy import pandas as pd
+from numpy.typing import ArrayLike
 
 from trailmix import _core
 from trailmix.base.runtime import require_memory
-from trailmix.data.labels import GAP, Label
-from trailmix.mixture.states import END, NO_SYMBOL, START, Floats, Indices, StateSpace
+from trailmix.data.labels import Label
+from trailmix.mixture.states import END, Floats, Indices, StateSpace
 
 _TYPED_SUM_TOLERANCE = 1e-5  # probabilities that were typed in, or printed, may be this far off
 _ROUNDING = 1e-12  # sums that are off by less are left alone, so that saved bits are kept
@@ -77,15 +76,19 @@ class Chains:
     @property
     def contexts(self) -> Indices:
         """The key of each row's context."""
-        symbols = self.space.symbols(self.keys)
-        return self.space.keys(symbols[symbols[:, -1] == NO_SYMBOL, :-1])
+        return self.space.core.contexts(self.keys)
 
-    def after(self, contexts: ArrayLike, cluster: int | None = None) -> Floats:
+    def after(
+        self, contexts: ArrayLike, cluster: int | None = None, band: int | None = None
+    ) -> Floats:
         """(K, contexts, C) distributions of the next state, for rows of symbols.
 
-        With ``cluster``, the first axis holds that cluster alone.
+        With ``cluster``, the first axis holds that cluster alone. Without ``band``, the clock is
+        left out.
         """
         keys = self.space.keys(contexts)
+        if band is not None:
+            keys = self.space.core.in_band(keys, band)
         chosen = np.eye(self.n_clusters) if cluster is None else np.eye(1, self.n_clusters, cluster)
         shape = (len(chosen), len(keys), len(self.space.states))
         require_memory(
@@ -99,7 +102,7 @@ class Chains:
     def frequencies(self) -> Chains:
         """Chains that ignore their context, since they have only the empty one."""
         n = len(self.space.states) + 1  # the empty context comes first, and lists every state
-        return Chains(self.space, self.keys[:n], self.values[:n])
+        return Chains(self.space.plain, self.keys[:n], self.values[:n])
 
     # The long run
 
@@ -128,37 +131,3 @@ class Chains:
     def _long_run(self, n_threads: int, *restart_after: Label) -> Floats:
         codes = [self.space.code(state) for state in restart_after]
         return self.core.long_run_shares(codes, n_threads)
-
-    # As a table
-
-    def context_names(self) -> NDArray[np.object_]:
-        """For each row a label, or None for the empty context; above order 1, a tuple of labels."""
-        labels = self.space.labels(self.space.symbols(self.contexts)[:, 1:])
-        if self.space.order == 1:
-            return labels[:, 0]
-        tuples = (tuple(label for label in each if label is not None) for each in labels)
-        return np.fromiter(tuples, object, len(labels))
-
-    def table(self, shorter: bool) -> pd.DataFrame:
-        symbols = self.space.symbols(self.keys)
-        starts_row = symbols[:, -1] == NO_SYMBOL
-        row = np.cumsum(starts_row) - 1
-        contexts = symbols[starts_row, :-1]
-        # The data has contexts of full length, and those that a start or a gap cut short.
-        is_fitted = (contexts[:, 0] != NO_SYMBOL) | np.isin(contexts, [START, GAP]).any(axis=1)
-        shown = ~starts_row & (is_fitted[row] | shorter)
-
-        names = self.context_names()
-
-        def each_cluster(labels: Any) -> pd.Series[Any]:
-            return pd.Series(np.tile(labels, self.n_clusters), dtype=object)
-
-        return pd.DataFrame(
-            {
-                "cluster": np.repeat(np.arange(self.n_clusters), shown.sum()),
-                "context": each_cluster(names[row[shown]]),
-                "next": each_cluster(self.space.labels(symbols[shown, -1])),
-                "probability": self.values[shown].T.ravel(),
-                "back_off": self.values[starts_row][row[shown]].T.ravel(),
-            }
-        )

@@ -44,6 +44,12 @@ def count(
     return _core.Counts(cells, units.core, weights, x, n_threads)
 
 
+def _alone(
+    covariates: Covariates | None, units: Units, weights: Floats, n_threads: int
+) -> _core.Counts | None:
+    return None if covariates is None else covariates.counted(units, weights, n_threads)
+
+
 @dataclass(frozen=True, eq=False)
 class Counted:
     """The counts of a fit. ``_core.Dataset`` says how ``whole`` and ``local`` can differ."""
@@ -75,7 +81,7 @@ class Counted:
             local=counts,
             totals=Statistics(*counts.totals),
             covariates=covariates,
-            covariate_counts=covariates and covariates.counted(units, units.weights, n_threads),
+            covariate_counts=_alone(covariates, units, units.weights, n_threads),
             n_threads=n_threads,
         )
 
@@ -89,7 +95,7 @@ class Counted:
             local=counts,
             totals=Statistics(*counts.totals),
             covariates=covariates,
-            covariate_counts=covariates and covariates.counted(self.units, weights, self.n_threads),
+            covariate_counts=_alone(covariates, self.units, weights, self.n_threads),
             local_is_sample=False,
             remote_with_habits=None,
         )

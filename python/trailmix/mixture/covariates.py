@@ -10,6 +10,7 @@ lazy import pandas as pd
 
 from trailmix import _core
 from trailmix.base.runtime import LimitError, require_memory
+from trailmix.data.sequences import Sequences
 from trailmix.mixture.states import Floats
 from trailmix.mixture.units import Units
 
@@ -158,7 +159,8 @@ class Covariates:
     def counted(self, units: Units, weights: Floats, n_threads: int) -> _core.Counts:
         """The units' covariates without their events, which is what the logit's M-step needs."""
         nothing = np.zeros(0, np.int64)
-        empty = _core.Units(np.zeros(0, np.int32), np.zeros(len(units) + 1, np.int64), 0, nothing)
+        blank = Sequences.from_codes(np.zeros(0, int), np.zeros(len(units) + 1, int), [])
+        empty = Units(blank, units.space).core
         no_cells = _core.Cells(units.space.core, nothing)
         return _core.Counts(no_cells, empty, weights, self.whitened(units), n_threads)
 

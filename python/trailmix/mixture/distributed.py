@@ -73,6 +73,17 @@ def _added(parts: Sequence[Any]) -> Statistics:
     return Statistics(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True)))
 
 
+def _joined_times(parts: list[Sequences]) -> dict[str, Any]:
+    """The events' instants and offsets from UTC, which serve whatever zone each part has."""
+    times = [(part.times, part.local_times) for part in parts]
+    known = [(utc, local) for utc, local in times if utc is not None and local is not None]
+    if len(known) < len(parts):
+        return {}
+    instants, local_times = (np.concatenate(column) for column in zip(*known, strict=True))
+    minutes = np.nan_to_num((local_times - instants) / np.timedelta64(1, "m"))
+    return {"times": instants, "utc_offsets": minutes.astype(np.int16)}
+
+
 def _joined(parts: list[Sequences], space: StateSpace, mean_weight: float) -> Sequences:
     """End to end, with the weight that counts as one observation."""
     began_earlier = np.concatenate([part._began_earlier for part in parts])
@@ -88,7 +99,7 @@ def _joined(parts: list[Sequences], space: StateSpace, mean_weight: float) -> Se
             name: np.concatenate([part.attributes[name] for part in parts])
             for name in parts[0].attributes
         },
-    )._with(_mean_weight=mean_weight, _began_earlier=began_earlier)
+    )._with(_mean_weight=mean_weight, _began_earlier=began_earlier, _event_columns=_joined_times(parts))
 
 
 class DaskLog:
@@ -190,6 +201,13 @@ class DaskLog:
         space = StateSpace.of(self.states, settings.order, settings.end_state)
         mean_weight = self._mean_weight(space, settings.by)
         parts = self._submit(partitions.with_mean_weight, self._parts, mean_weight)
+
+        share = min(1.0, _SAMPLE_EVENTS / self.n_events)
+        is_sample = share < 1
+        samples = self._each(partitions.sample, parts, share, settings)
+        sample = _joined(samples, space, mean_weight)
+        space = settings.space_for(sample)
+
         found = self._each(partitions.observed_cells, parts, space, n_threads)
         cells = in_rows(space, np.concatenate(found))
 
@@ -206,10 +224,7 @@ class DaskLog:
         plan = partitions.Plan(space, settings.by, cells.keys, covariates, n_threads)
         whole = self._remote(parts, plan)
 
-        share = min(1.0, _SAMPLE_EVENTS / self.n_events)
-        is_sample = share < 1
-        samples = self._each(partitions.sample, parts, share, settings)
-        units = Units(_joined(samples, space, mean_weight), space, settings.by)
+        units = Units(sample, space, settings.by)
         local_covariates = None if is_sample else covariates
         return Counted(
             units,

@@ -18,7 +18,8 @@ def forbidden_keys(
     if not len(forbidden):
         return forbidden
 
-    transitions = space.keys(space.symbols(cells)[:, -2:])
+    totals = np.where(space.is_wait(cells), 0, totals)
+    transitions = space.keys(space.symbols(cells)[:, -2:].clip(max=len(space.states) - 1))
     held = transitions[np.isin(transitions, forbidden) & (totals > 0)]
     if len(held):
         source, target = space.labels(space.symbols(held[:1])[0, -2:])

@@ -67,8 +67,8 @@ def forecast(
         log_priors = _informed(fitted, log_priors, evidence[user_of])
         user_of = np.full_like(user_of, -1)
 
-    if chains.habits is not None:
-        return chains.core.forecast_personal(
+    if chains.habits is not None or chains.space.clock:
+        return chains.core.forecast_each(
             units.core, earlier.core, user_of, log_priors, steps, n_threads
         )
     posteriors, _ = chains.core.forward(
@@ -94,7 +94,9 @@ class Evaluation:
     accuracy: Floats  # accuracy[k - 1] is how often the truth is among the top k
 
 
-def evaluate(fitted: Fitted, sequences: Sequences, use_history: bool, n_threads: int) -> Evaluation:
+def evaluate(
+    fitted: Fitted, sequences: Sequences, use_history: bool, n_ranks: int, n_threads: int
+) -> Evaluation:
     units = Units(sequences, fitted.space, "user" if use_history else "sequence")
     units.report(unscored=False)
     singly = Units(units.sequences, units.space) if use_history else units
@@ -104,7 +106,7 @@ def evaluate(fitted: Fitted, sequences: Sequences, use_history: bool, n_threads:
         log_priors = _informed(fitted, log_priors, evidence)
     with_habits = units if fitted.by == "user" else singly  # whose earlier events a chain learns
     n, loss, ranks = fitted.chains.core.evaluate(
-        with_habits.core, units.sequences.effective_weights(), log_priors, n_threads
+        with_habits.core, units.sequences.effective_weights(), log_priors, n_ranks, n_threads
     )
     if n == 0:
         raise ValueError("the sequences have no transition between known states to forecast")

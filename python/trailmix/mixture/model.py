@@ -18,6 +18,7 @@ from trailmix.mixture.learning import Learner
 from trailmix.mixture.settings import MAX_ITER, Settings, Smoothing
 from trailmix.mixture.states import END, START, Floats, Indices, StateSpace
 from trailmix.mixture.units import Units
+lazy from trailmix.mixture.frames import strength_table, transition_table, wait_table
 lazy from trailmix.mixture.inference import coefficient_table
 
 type Data = Sequences | Iterable[Iterable[Label | None]]
@@ -41,7 +42,11 @@ class MarkovMixture(Estimator[Fitted]):
         max_iter: The most steps in one run.
         tol: Stop at this relative gain in the objective. 0 never stops early.
         time_limit: Seconds after which the best fit so far is returned.
-        order: How many earlier states the next one depends on.
+        order: How many earlier states the next one depends on; 0 for none.
+        clock: Let the chances depend on the ``"step"``, the time of ``"day"``, or that of the
+            ``"week"``. With ``order=0, clock="step"``, clusters are the typology of life courses.
+        bands: The number of equal parts of the clock. By default each step, 8 a day or 28 a week.
+        waits: Also model the time between events, so that fast and slow users come apart.
         end_state: Model where sequences stop, as one more state.
         by: ``"user"`` puts all of a user's sequences in one cluster.
         covariates: Attributes on which membership depends, by a multinomial logit.
@@ -70,6 +75,9 @@ class MarkovMixture(Estimator[Fitted]):
         tol: float = 1e-9,
         time_limit: float | None = None,
         order: int = 1,
+        clock: str | None = None,
+        bands: int | None = None,
+        waits: bool = False,
         end_state: bool = False,
         by: str = "sequence",
         covariates: Sequence[str] | None = None,
@@ -88,6 +96,9 @@ class MarkovMixture(Estimator[Fitted]):
         self.tol = tol
         self.time_limit = time_limit
         self.order = order
+        self.clock = clock
+        self.bands = bands
+        self.waits = waits
         self.end_state = end_state
         self.by = by
         self.covariates = covariates
@@ -119,7 +130,7 @@ class MarkovMixture(Estimator[Fitted]):
         """
         settings = Settings.of(self.get_params())
         sequences = as_sequences(sequences)
-        space = StateSpace.of(sequences.states, settings.order, settings.end_state)
+        space = settings.space_for(sequences)
         units = Units(sequences, space, settings.by)
         data = Counted.of(units, settings)
         units.report()
@@ -140,7 +151,9 @@ class MarkovMixture(Estimator[Fitted]):
     @property
     def initial_(self) -> Floats:
         """(K, C) probabilities of the first state."""
-        return self._fitted.chains.after([[START]])[:, 0]
+        clock = self._fitted.space.clock
+        band = 0 if clock and clock.kind == "step" else None
+        return self._fitted.chains.after([[START]], band=band)[:, 0]
 
     @property
     def transitions_(self) -> Floats:
@@ -164,9 +177,29 @@ class MarkovMixture(Estimator[Fitted]):
 
         A context is ``"<start>"`` or a state; above order 1, a tuple of them, oldest first. A
         state that a row does not list has ``back_off`` times its probability after the context
-        without its oldest symbol. ``shorter=True`` adds those shorter contexts.
+        without its oldest symbol. ``shorter=True`` adds those shorter contexts. With a clock
+        there is a column ``band``, and a row backs off first to the same context without one.
         """
-        return self._fitted.chains.table(shorter)
+        return transition_table(self._fitted.chains, shorter)
+
+    def band_transitions(self) -> Floats:
+        """(K, bands, C, C) probabilities of the next state in each band of the clock.
+
+        At order 0 they do not depend on the last state, and the shape is (K, bands, C).
+        ``transitions_`` holds the rows without the clock.
+        """
+        space, chains = self._fitted.space, self._fitted.chains
+        if space.clock is None:
+            raise ValueError("this model was fitted without a clock")
+        sources = np.arange(len(space.states) if space.order else 1)[:, None]
+        rows = np.stack([chains.after(sources, band=b) for b in range(space.clock.n_bands)], axis=1)
+        return rows if space.order else rows[:, :, 0]
+
+    def wait_table(self) -> pd.DataFrame:
+        """For each cluster and state, the chance that the next event comes in each bin of time."""
+        if self._fitted.space.waits is None:
+            raise ValueError("this model was fitted without waits=True")
+        return wait_table(self._fitted.chains)
 
     def strength_table(self) -> pd.DataFrame:
         """The prior's strengths, given or learnt, for each context.
@@ -179,13 +212,7 @@ class MarkovMixture(Estimator[Fitted]):
         strengths = self._fitted.strengths
         if strengths is None:
             raise ValueError("this model was made from parameters, not fitted to data")
-        columns = {"smoothing": strengths.smoothing, "back_off": strengths.back_off}
-        if strengths.habits is not None:
-            columns["habits"] = strengths.habits
-        names = self._fitted.chains.context_names()
-        return pd.DataFrame(
-            columns, pd.Index(names, dtype=object, name="context", tupleize_cols=False)
-        )
+        return strength_table(self._fitted.chains, strengths)
 
     @property
     def coefficients_(self) -> Floats:

@@ -150,13 +150,26 @@ class Problem:
 
     def log_parameters(self, fitted: Fitted) -> LogParameters:
         """Another fit's parameters, on this problem's cells. It must have the same states."""
-        cells = fitted.chains.core.cell_logs(self.data.cells.keys)
+        cells = self._cell_logs(fitted.chains)
         covariates = self.data.covariates
         if covariates and fitted.coefficients is not None and fitted.design == covariates.design:
             return LogParameters(cells, *covariates.to_whitened(fitted.coefficients))
         n_terms = len(covariates.design.terms) if covariates else 0
         no_slopes = np.zeros((n_terms, len(fitted.weights)))
         return LogParameters(cells, no_slopes, logs_of(fitted.weights))
+
+    def _cell_logs(self, chains: Chains) -> Floats:
+        space, keys = self.data.space, self.data.cells.keys
+        if (chains.space.clock, chains.space.waits) == (space.clock, space.waits) and (
+            chains.space.plain.order == space.plain.order or not (space.clock or space.waits)
+        ):
+            return chains.core.cell_logs(keys)
+        # Chains that keep time in another way give their moves alone, and say nothing of waits.
+        is_move = ~space.is_wait(keys)
+        symbols = space.symbols(keys[is_move])[:, -(chains.space.plain.order + 1) :]
+        logs = np.zeros((len(keys), chains.n_clusters))
+        logs[is_move] = chains.core.cell_logs(chains.space.keys(symbols))
+        return logs
 
     def logs_of(self, statistics: Statistics) -> Table:
         """The M-step, without covariates."""

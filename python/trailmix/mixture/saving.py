@@ -14,6 +14,7 @@ from trailmix.mixture.fitted import Fitted, Search
 from trailmix.mixture.settings import MAX_CLUSTERS
 from trailmix.mixture.states import END, Floats, StateSpace
 from trailmix.mixture.strengths import Strengths
+from trailmix.mixture.timing import CLOCKS, MAX_BANDS, WAIT_BINS, Clock, Waits
 
 _LEAST_HABIT = 1e-9  # a strength of zero would divide by zero in a row that a unit has not used
 
@@ -42,13 +43,32 @@ def to_archive(params: dict[str, Any], fitted: Fitted) -> Archive:
     return Archive("MarkovMixture", header, arrays)
 
 
+def _clock(saved: dict[str, Any] | None) -> Clock | None:
+    if saved is None:
+        return None
+    kind = one_of("clock", saved["kind"], CLOCKS)
+    steps_per_band = (
+        whole_number("steps_per_band", saved["steps_per_band"], 1, 2**62) if kind == "step" else 0
+    )
+    return Clock(kind, whole_number("bands", saved["n_bands"], 1, MAX_BANDS), steps_per_band)
+
+
+def _waits(saved: dict[str, Any] | None) -> Waits | None:
+    if saved is None:
+        return None
+    whole_number("the edges of waits", len(saved["edges"]), 1, WAIT_BINS - 1)
+    return Waits(tuple(float(edge) for edge in saved["edges"]))
+
+
 def _chains(archive: Archive, n_clusters: int) -> Chains:
     header = archive.header
     states = Sequences([], states=header["states"]).states
     space = StateSpace(
         tuple(states),
-        whole_number("order", header["order"], 1, 30),
+        whole_number("order", header["order"], 0, 30),
         bool(header["end_state"]),
+        _clock(header.get("clock")),
+        _waits(header.get("waits")),
     )
     if space.end_state and states[-1] != END:
         raise ValueError("its end state is missing")

@@ -6,7 +6,7 @@ a *key*, which Python only passes around.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from trailmix import _core
 from trailmix.base.runtime import LimitError
 from trailmix.data.labels import GAP, Codes, Label
+from trailmix.mixture.timing import Clock, Waits
 
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.int64]
@@ -32,6 +33,8 @@ class StateSpace:
     states: tuple[Label, ...]
     order: int = 1
     end_state: bool = False
+    clock: Clock | None = None
+    waits: Waits | None = None
 
     @classmethod
     def of(cls, observable: Sequence[Label], order: int, end_state: bool) -> Self:
@@ -43,7 +46,7 @@ class StateSpace:
         return cls(states, order, end_state)
 
     def __post_init__(self) -> None:
-        highest = _core.StateSpace.highest_order(len(self.states))
+        highest = _core.StateSpace.highest_order(len(self.states), self._timing)
         if self.order > highest:
             raise LimitError(
                 f"order={self.order} is past the limit of {highest} for {len(self.states):,} "
@@ -52,7 +55,20 @@ class StateSpace:
 
     @property
     def core(self) -> _core.StateSpace:
-        return _core.StateSpace(len(self.states), self.order, self.end_state)
+        return _core.StateSpace(len(self.states), self.order, self.end_state, self._timing)
+
+    @property
+    def _timing(self) -> _core.Timing:
+        return _core.Timing(
+            n_bands=self.clock.n_bands if self.clock else 0,
+            steps_per_band=self.clock.steps_per_band if self.clock else 0,
+            n_wait_bins=self.waits.n_bins if self.waits else 0,
+        )
+
+    @property
+    def plain(self) -> Self:
+        """The space of the moves alone. A cell without time has the same key in both."""
+        return replace(self, order=max(self.order, 1), clock=None, waits=None)
 
     @property
     def observable(self) -> list[Label]:
@@ -70,8 +86,11 @@ class StateSpace:
         return self.core.encode(np.ascontiguousarray(symbols, np.int32))
 
     def symbols(self, keys: Indices) -> Codes:
-        """(keys, order + 1) symbols of cells. The last column is the next state."""
+        """The symbols of cells, a row each. The last column is the next state, or a wait's bin."""
         return self.core.decode(keys)
+
+    def is_wait(self, keys: Indices) -> NDArray[np.bool_]:
+        return np.asarray(self.core.bands(keys) == (self.clock.n_bands if self.clock else 0))
 
     def transition_keys(self, pairs: Iterable[Sequence[Label]]) -> Indices:
         """The keys of (from, to) pairs of labels."""

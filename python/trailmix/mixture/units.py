@@ -37,20 +37,24 @@ def _rows_by_user(sequences: Sequences) -> Indices:
     return np.repeat(order, repeats[order])
 
 
-def _with_open_edges(
-    codes: Codes, sequences: Sequences, has_end_state: bool
-) -> tuple[Codes, Indices]:
-    """Codes and offsets with a gap wherever a sequence runs on unseen.
+def _for_core(codes: Codes, sequences: Sequences, space: StateSpace, runs: Indices) -> _core.Units:
+    """With what a model of time needs of each event, and a gap wherever a sequence runs on unseen.
 
     The core scores no start after a gap, and no end for a sequence that stops at one.
     """
     offsets = sequences.offsets
-    gap_before, gap_after = sequences._began_earlier, sequences.unfinished & has_end_state
-    if not (gap_before.any() or gap_after.any()):
-        return codes, offsets
-    places = np.append(offsets[:-1][gap_before], offsets[1:][gap_after])
-    gaps_so_far = np.cumsum(gap_before.astype(np.int64) + gap_after)
-    return np.insert(codes, places, GAP), offsets + np.append(0, gaps_so_far)
+    bands = space.clock.bands(sequences) if space.clock else np.zeros(0, np.int16)
+    waits = space.waits.bins(sequences) if space.waits else np.zeros(0, np.int8)
+
+    gap_before, gap_after = sequences._began_earlier, sequences.unfinished & space.end_state
+    if gap_before.any() or gap_after.any():
+        places = np.append(offsets[:-1][gap_before], offsets[1:][gap_after])
+        codes = np.insert(codes, places, GAP)
+        bands = np.insert(bands, places, GAP) if len(bands) else bands
+        waits = np.insert(waits, places, GAP) if len(waits) else waits
+        offsets = offsets + np.append(0, np.cumsum(gap_before.astype(np.int64) + gap_after))
+    codes, offsets = np.require(codes, requirements="A"), np.require(offsets, requirements="A")
+    return _core.Units(codes, offsets, len(space.observable), runs, bands, waits)
 
 
 class Units:
@@ -78,9 +82,7 @@ class Units:
             self.runs = np.append(0, np.cumsum(np.bincount(user)))
         self.sequences = sequences
         self.codes, self.n_unknown = sequences.codes_for(space.observable)
-        codes, offsets = _with_open_edges(self.codes, sequences, space.end_state)
-        codes, offsets = np.require(codes, requirements="A"), np.require(offsets, requirements="A")
-        self.core = _core.Units(codes, offsets, len(space.observable), self.runs)
+        self.core = _for_core(self.codes, sequences, space, self.runs)
 
     def __len__(self) -> int:
         return len(self.runs) - 1 if self.by_user else len(self.sequences)

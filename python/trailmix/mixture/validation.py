@@ -39,6 +39,11 @@ class Scores:
         pairs = zip(self.by_fold, other.by_fold, strict=True)
         return self.folds.total([own - theirs for own, theirs in pairs])
 
+    def plus_gain(self, of: Scores, over: Scores) -> Scores:
+        """With the difference between two other models added to each unit's score."""
+        triples = zip(self.by_fold, of.by_fold, over.by_fold, strict=True)
+        return replace(self, by_fold=[own + more - less for own, more, less in triples])
+
     def beats(self, other: Scores) -> bool:
         """Whether the gain is more than luck would give."""
         gain, error = self.gain_over(other)

@@ -27,14 +27,20 @@ def evaluate_forecasts(
     """
     train, test = as_sequences(train), as_sequences(test)
     ranks = [whole_number("top", k, 1) for k in (top if isinstance(top, Iterable) else [top])]
+    n_ranks = min(max(ranks, default=1), len(model.states_))
     mixture = Parameters.of(model)
     single = Parameters.of(single_chain(model, train, model.forbidden))
-    scores = {"mixture": mixture.evaluate(test, use_history=False)}
+    scores = {"mixture": mixture.evaluate(test, use_history=False, n_ranks=n_ranks)}
     with quietly():  # they were given once
         if test.users is not None:
-            scores = {"mixture with history": mixture.evaluate(test, use_history=True), **scores}
-        scores["single chain"] = single.evaluate(test, use_history=False)
-        scores["frequencies"] = single.without_context().evaluate(test, use_history=False)
+            scores = {
+                "mixture with history": mixture.evaluate(test, use_history=True, n_ranks=n_ranks),
+                **scores,
+            }
+        scores["single chain"] = single.evaluate(test, use_history=False, n_ranks=n_ranks)
+        scores["frequencies"] = single.without_context().evaluate(
+            test, use_history=False, n_ranks=n_ranks
+        )
     return pd.DataFrame(
         [
             {"log_loss": score.log_loss}

@@ -21,7 +21,7 @@ class Parameters:
     def __init__(self, fitted: Fitted, n_threads: int) -> None:
         self._fitted = fitted
         self.n_threads = n_threads
-        self.space = fitted.space
+        self.space = fitted.space.plain  # tables of members count moves, whatever the clock
         self.by = fitted.by
         self.search = fitted.search  # None for a model that was made from parameters
         self.has_covariates = fitted.design is not None
@@ -53,9 +53,9 @@ class Parameters:
     def criteria(self, sequences: Sequences) -> Criteria:
         return self._fitted.criteria(self._fitted.units(sequences), self.n_threads)
 
-    def evaluate(self, sequences: Sequences, use_history: bool) -> Evaluation:
+    def evaluate(self, sequences: Sequences, use_history: bool, n_ranks: int) -> Evaluation:
         """How well each transition is forecast from the events before it."""
-        return evaluate(self._fitted, sequences, use_history, self.n_threads)
+        return evaluate(self._fitted, sequences, use_history, n_ranks, self.n_threads)
 
     def without_context(self) -> Parameters:
         """The same model, forecasting by the frequencies of the states alone."""
