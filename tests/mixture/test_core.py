@@ -170,4 +170,4 @@ def test_arrays_may_start_at_any_byte():
     np.testing.assert_array_equal(model.predict_proba(sequences), MODEL.predict_proba(SEQUENCES))
     codes = np.frombuffer(shifted(SEQUENCES.codes), np.int32)
     with pytest.raises(ValueError, match="must be aligned"):
-        _core.Units(codes, SEQUENCES.offsets, 3, GOOD["runs"])
+        _core.Units(codes, SEQUENCES.offsets, 3, GOOD["runs"], GOOD["bands"], GOOD["waits"])

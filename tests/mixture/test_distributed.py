@@ -116,6 +116,18 @@ def test_the_search_on_300_states_is_as_good_as_one_process(
     assert agreement(remote.predict(sequences), local.predict(sequences)) > 0.99
 
 
+def test_clocks_and_waits_equal_one_process(client, events, tmp_path):
+    hours = np.random.default_rng(0).exponential(5, len(events)).cumsum()
+    timed = events.assign(when=np.datetime64("2024-03-01") + (3600 * hours).astype("m8[s]"))
+    for bucket, part in timed.groupby("bucket"):
+        part.to_parquet(tmp_path / f"{bucket}.parquet")
+    columns = COLUMNS | {"time": "when", "tz": "Europe/Paris", "utc": True}
+    options = {"clock": "day", "waits": True, "smoothing": 1, "method": "em", "random_state": 0}
+    remote = tm.DaskLog(client, tmp_path, **columns).fit(tm.MarkovMixture(3, **options))
+    local = tm.MarkovMixture(3, **options).fit(remote.read(tmp_path))
+    assert remote.log_likelihood_ == pytest.approx(local.log_likelihood_, rel=1e-8)
+
+
 @pytest.mark.parametrize("layout", ["bucket={b}/half={h}", "half={h}/bucket={b}", "bucket={b}/{h}"])
 def test_nested_partition_folders(client, events, tmp_path, layout):
     for (bucket, half), part in events.groupby(["bucket", events["step"] > 10]):

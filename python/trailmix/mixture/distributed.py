@@ -99,7 +99,9 @@ def _joined(parts: list[Sequences], space: StateSpace, mean_weight: float) -> Se
             name: np.concatenate([part.attributes[name] for part in parts])
             for name in parts[0].attributes
         },
-    )._with(_mean_weight=mean_weight, _began_earlier=began_earlier, _event_columns=_joined_times(parts))
+    )._with(
+        _mean_weight=mean_weight, _began_earlier=began_earlier, _event_columns=_joined_times(parts)
+    )
 
 
 class DaskLog:
