@@ -23,11 +23,12 @@ _LEAST_CHANCE = 1e-6  # stands in for zero under a logarithm
 def single_chain(
     model: MarkovMixture, sequences: Sequences, forbidden: Any = None
 ) -> MarkovMixture:
-    """One chain with the model's states, order and smoothing, fitted to these sequences."""
+    """One chain with the model's states, order, time and smoothing, fitted to these sequences."""
     fitted = Parameters.of(model)
     space = fitted.space
     chain = MarkovMixture(
-        1, smoothing=model.smoothing, method="em", order=space.order,
+        1, smoothing=model.smoothing, method="em", order=model.order,
+        clock=model.clock, bands=model.bands, waits=model.waits,
         end_state=space.end_state, by=fitted.by, forbidden=forbidden,
         n_threads=model.n_threads, random_state=0, progress=False,
     )  # fmt: skip
