@@ -129,7 +129,7 @@ class HeldOut:
 
     def _totals_by_fold(self) -> list[tuple[Table, Table]]:
         """The counts outside each fold and in it. A pooled chain needs no fit, so all serve."""
-        units = self.folds.units
+        units = self.train.units
         weights = units.for_sequences(self.folds.copies * units.sampling_weights[:, None])
         counts = units.space.core.sum_by_cell(units.core, self.train.cells.keys, weights)
 

@@ -167,8 +167,7 @@ class Yardsticks:
             settings = replace(self._settings, personal=account == "personal_chain")
         if sizes == [1]:
             settings = replace(settings, covariates=[])
-        folds = replace(self._folds, units=data.units)
-        return cross_validate(data, folds, sizes, settings, self._n_folds)
+        return cross_validate(data, self._folds, sizes, settings, self._n_folds)
 
     @cached_property
     def _counted(self) -> Counted:
