@@ -19,6 +19,7 @@ LAYERS = [
     ["base.annotations"],
     ["base.estimator"],
     ["mixture", "topics"],
+    ["forecast"],
     ["base.loading", "results", "simulate"],
     ["plot"],
     ["report"],

@@ -6,6 +6,7 @@ from trailmix.base.version import __version__ as __version__
 from trailmix.data.sequences import Sequences
 lazy from trailmix import plot, simulate
 lazy from trailmix.base.loading import load
+lazy from trailmix.forecast import Forecaster
 lazy from trailmix.io import (
     find_places,
     name_places,
@@ -29,6 +30,7 @@ __all__ = [
     "DNTM",
     "Clusters",
     "DaskLog",
+    "Forecaster",
     "LimitError",
     "MarkovMixture",
     "Routines",

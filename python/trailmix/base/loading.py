@@ -4,11 +4,12 @@ from typing import get_args
 
 from trailmix.base.archive import reading_archive
 from trailmix.base.files import PathLike
+from trailmix.forecast import Forecaster
 from trailmix.mixture import MarkovMixture
 from trailmix.topics import DNTM
 
 # Every class that a file may name. A new model needs only to be added here.
-type SavedModel = MarkovMixture | DNTM
+type SavedModel = MarkovMixture | Forecaster | DNTM
 
 _CLASSES: dict[str, type[SavedModel]] = {
     cls.__name__: cls for cls in get_args(SavedModel.__value__)
