@@ -1,5 +1,6 @@
 // The prior, personal chains, and the learning of their strengths.
 #include "bindings/tables.hpp"
+#include "chains/left_out.hpp"
 #include "chains/strengths.hpp"
 #include "runtime/parallel.hpp"
 
@@ -60,6 +61,24 @@ PersonalCounts make_personal(Shared<Repeats> repeats, const Array<double>& stren
   return {std::move(repeats), copy_of(strengths)};
 }
 
+Array<double> left_out_for(const Shared<Contexts>& contexts, const Units& units,
+                           const Array<double>& back_off, const Array<double>& smoothing,
+                           const Array<double>& habits, const Array<double>& chances,
+                           const Array<double>& weights, const Array<double>& left_out,
+                           const Array<double>& log_priors, const Array<double>& posteriors,
+                           int n_threads) {
+  require(posteriors.ndim() == 2 && posteriors.shape(1) <= kMaxClusters,
+          "the posteriors have the wrong shape");
+  const auto n_clusters = static_cast<int>(posteriors.shape(1));
+  const FittedRows fitted{view(back_off), view(smoothing), view(habits), view(chances)};
+  const Memberships memberships{n_clusters, view(weights), view(left_out), view(log_priors),
+                                view(posteriors)};
+  std::vector<double> result = without_gil([&] {
+    return left_out_posteriors(contexts, units, fitted, memberships, resolve_threads(n_threads));
+  });
+  return to_array(std::move(result), {units.size(), n_clusters});
+}
+
 }  // namespace
 
 void bind_priors(py::module_& module) {
@@ -70,6 +89,11 @@ void bind_priors(py::module_& module) {
       .def_property_readonly(
           "observed_rows",
           [](const Contexts& contexts) { return to_array(contexts.observed_rows()); })
+      .def_property_readonly(
+          "cell_keys", [](const Contexts& contexts) { return to_array(contexts.cells().keys()); })
+      .def("left_out_posteriors", &left_out_for, arg("units"), arg("back_off"), arg("smoothing"),
+           arg("habits"), arg("chances"), arg("weights"), arg("left_out"), arg("log_priors"),
+           arg("posteriors"), arg("n_threads"))
       .def("learn_back_off", &back_off_for)
       .def("learn_habits", &habits_for);
   py::classh<Prior>(module, "Prior")

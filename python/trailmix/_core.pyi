@@ -110,6 +110,21 @@ class Contexts:
     def keys(self) -> _Indices: ...
     @property
     def observed_rows(self) -> _Codes: ...
+    @property
+    def cell_keys(self) -> _Indices: ...
+    def left_out_posteriors(
+        self,
+        units: Units,
+        back_off: _Floats,
+        smoothing: _Floats,
+        habits: _Floats,
+        chances: _Floats,
+        weights: _Floats,
+        left_out: _Floats,
+        log_priors: _Floats,
+        posteriors: _Floats,
+        n_threads: int,
+    ) -> _Floats: ...
     def learn_back_off(
         self, splits: list[tuple[_Table, _Table]], by_row: bool, n_threads: int, /
     ) -> _Floats: ...

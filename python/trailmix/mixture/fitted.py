@@ -140,7 +140,6 @@ class Fitted:
         if n == 0:
             raise ValueError("there are no sequences to score")
         entropy = weighted_sum(_entropy(posteriors), units.weights)
-        most = n * float(_entropy(units.weights @ posteriors / n))
         bic = self.n_parameters * float(np.log(n)) - 2 * log_likelihood
         return Criteria(
             log_likelihood,
@@ -149,8 +148,16 @@ class Fitted:
             aic=2 * self.n_parameters - 2 * log_likelihood,
             icl=bic + 2 * entropy,
             n_units=n,
-            separation=max(0.0, 1 - entropy / most) if most > 1e-12 * n else np.nan,
+            separation=separation(posteriors, units.weights),
         )
+
+
+def separation(posteriors: Floats, weights: Floats) -> float:
+    """1 - the mean entropy of the posteriors / the entropy of their mean."""
+    total = float(weights.sum())
+    entropy = weighted_sum(_entropy(posteriors), weights) / total
+    most = float(_entropy(weights @ posteriors / total))
+    return max(0.0, 1 - entropy / most) if most > 1e-12 else np.nan
 
 
 def weighted_sum(values: Floats, weights: Floats) -> float:

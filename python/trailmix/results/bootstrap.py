@@ -13,18 +13,20 @@ from trailmix.base.progress import progress_bar
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Sequences
 from trailmix.mixture import MarkovMixture
+from trailmix.mixture.refitting import refit
 from trailmix.mixture.states import Floats, Indices
 from trailmix.results.parameters import Parameters
-from trailmix.results.tallies import Cells, Members, ratio
+from trailmix.results.tallies import Cells, Members, ratio, sums_by
 
 _EFFORT = 2  # of each refit's search, which also starts from the fit itself
 _FOUND = 0.75  # the Jaccard index from which a cluster counts as found again
 _LIMITS = (0.025, 0.975)
+_Z = 1.96  # the normal quantile of the upper limit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap:
-    """Each ``low`` and ``high`` is a limit of a 95% percentile interval."""
+    """Each ``low`` and ``high`` is a limit of a 95% interval."""
 
     clusters: pd.DataFrame  # share, low, high, stability (mean Jaccard index), found
     transitions: pd.DataFrame  # from, to, probability, low, high; starts are from "<start>"
@@ -56,6 +58,28 @@ def _matched(before: Indices, after: Floats, weights: Floats) -> tuple[Indices, 
     return partner, jaccard[original, partner]
 
 
+def _wilson(hits: Floats, trials: Floats, z: float) -> Floats:
+    """The p at which hits = trials p - z sqrt(trials p (1 - p)): an upper limit if z is above 0."""
+    spread = np.sqrt(hits * (1 - ratio(hits, trials)) + z**2 / 4)
+    limit: Floats = (hits + z**2 / 2 + z * spread) / (trials + z**2)
+    return limit.clip(0, 1)
+
+
+def _limits_of_counts(cells: Cells, members: Members) -> tuple[Floats, Floats]:
+    """(cells, K) limits of each cell's share of its row, from the counts alone.
+
+    Refits are all pulled towards the pooled chain, and none sees a move that the data lacks. So
+    their percentiles are too narrow wherever counts are few. These limits have neither fault.
+    """
+    rows, row = np.unique(cells.space.keys(cells.symbols[:, :-1]), return_inverse=True)
+    # Unequal weights make the data worth less: Kish's (sum of w)^2 / (sum of w^2) observations.
+    weight_of_copy = ratio(members.weights, members.sequences.counts)
+    hits = cells.counts * members.weights.sum() / (members.weights @ weight_of_copy)
+    trials = sums_by(row, hits, len(rows))[row]
+    # Wilson's lower limit is too high for a count of one or two, which half a count off corrects.
+    return _wilson((hits - 0.5).clip(min=0), trials, -_Z), _wilson(hits, trials, _Z)
+
+
 def bootstrap(
     model: MarkovMixture, members: Members, cells: Cells, n: int, random_state: RandomState
 ) -> Bootstrap:
@@ -63,7 +87,7 @@ def bootstrap(
     data, rng, n_clusters = members.sequences, generator(random_state), len(members.sizes)
     unit, draw = _resampler(data, rng)
     params = model.get_params()
-    params |= {"init": model, "method": "search", "n_init": _EFFORT, "progress": False}
+    params |= {"method": "search", "n_init": _EFFORT, "progress": False}
     params["max_iter"] = max(model.max_iter, MarkovMixture().max_iter)
     shares, jaccard = np.empty((2, n, n_clusters))
     chances = np.empty((n, *cells.counts.shape), np.float32)
@@ -71,9 +95,9 @@ def bootstrap(
         for i in range(n):
             weights = draw()
             drawn = data._with(weights=weights)[weights > 0]
-            again = MarkovMixture(**params).set_params(random_state=seed_from(rng))
+            again = refit(model, drawn, params | {"random_state": seed_from(rng)})
             with quietly():
-                after = again.fit(drawn).predict_proba(drawn)  # a lost cluster scores 0 below
+                after = again.predict_proba(drawn)  # a lost cluster scores 0 below
             mass = drawn.effective_weights()
             partner, jaccard[i] = _matched(members.cluster[weights > 0], after, mass)
             shares[i] = (mass @ after)[partner] / mass.sum()
@@ -84,11 +108,13 @@ def bootstrap(
     summary = {"share": members.sizes / members.sizes.sum(), "low": low, "high": high}
     summary |= {"stability": jaccard.mean(axis=0), "found": (jaccard >= _FOUND).mean(axis=0)}
     cluster, row = np.indices(cells.counts.T.shape).reshape(2, -1)
-    low, high = np.quantile(chances, _LIMITS, axis=0, overwrite_input=True)[:, row, cluster]
+    fitted = Parameters.of(model).probabilities(cells.keys)
+    refits_low, refits_high = np.quantile(chances, _LIMITS, axis=0, overwrite_input=True)
+    counts_low, counts_high = _limits_of_counts(cells, members)
     moves = {
-        "probability": Parameters.of(model).probabilities(cells.keys)[row, cluster],
-        "low": low,
-        "high": high,
+        "probability": fitted[row, cluster],
+        "low": np.min([refits_low, counts_low, fitted], axis=0)[row, cluster],
+        "high": np.max([refits_high, counts_high, fitted], axis=0)[row, cluster],
     }
     return Bootstrap(
         pd.DataFrame(summary).rename_axis("cluster"),

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,7 @@ from trailmix.mixture.memberships import described, membership_table
 from trailmix.mixture.model import Data
 from trailmix.mixture.states import Floats
 from trailmix.results import contrast, paths, trust
-from trailmix.results.parameters import Parameters
+from trailmix.results.parameters import Doubt, Parameters
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
 from trailmix.results.waits import duration_columns
 from trailmix.results.yardsticks import Yardsticks
@@ -277,7 +278,8 @@ class ClusterTables:
     def quality(self) -> pd.Series[float]:
         """Held-out gains over simpler accounts, the fit beside one chain's, and the separation."""
         data = self._members.sequences
-        return trust.quality(self.model, data, self._cells, self._criteria, self._yardsticks)
+        criteria = replace(self._criteria, separation=self._doubt.separation)
+        return trust.quality(self.model, data, self._cells, criteria, self._yardsticks)
 
     @property
     def is_fitted_data(self) -> bool:
@@ -289,8 +291,10 @@ class ClusterTables:
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
-        """Members' mean posterior, rows with no data, twins but for length, the top user's part."""
-        return trust.diagnostics(self._members, self._cells, self._probabilities, self.empty_rows)
+        """Members' certainty, rows with no data, twins but for length, the top user's part."""
+        return trust.diagnostics(
+            self._members, self._doubt.posteriors, self._cells, self._probabilities, self.empty_rows
+        )
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
@@ -316,6 +320,15 @@ class ClusterTables:
     @cached_property
     def _cells(self) -> Cells:
         return Cells.of(self._members, self._parameters.space, self._parameters.n_threads)
+
+    @cached_property
+    def _doubt(self) -> Doubt:
+        """Posteriors under chains that were made without the sequence, or without its user."""
+        search = self._parameters.search
+        was_only_scored = search is None or len(search.trace) == 0  # as with max_iter=0
+        if was_only_scored or len(self._index) == 1 or not self.is_fitted_data:
+            return Doubt(self._members.posteriors, self._criteria.separation)
+        return self._parameters.left_out(self._members.sequences)
 
     @cached_property
     def _pairs(self) -> Cells:

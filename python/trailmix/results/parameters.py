@@ -5,6 +5,7 @@ here, so no other file of the results knows how a model is stored.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +13,15 @@ from numpy.typing import ArrayLike
 from trailmix.data.sequences import Sequences
 from trailmix.data.weighting import mean_weight
 from trailmix.mixture import MarkovMixture
-from trailmix.mixture.fitted import Criteria, Fitted
+from trailmix.mixture.fitted import Criteria, Fitted, separation
 from trailmix.mixture.forecast import Evaluation, evaluate
+from trailmix.mixture.left_out import left_out_posteriors
 from trailmix.mixture.states import Floats, Indices
+
+
+class Doubt(NamedTuple):
+    posteriors: Floats  # (sequences, K)
+    separation: float
 
 
 class Parameters:
@@ -52,6 +59,12 @@ class Parameters:
 
     def criteria(self, sequences: Sequences) -> Criteria:
         return self._fitted.criteria(self._fitted.units(sequences), self.n_threads)
+
+    def left_out(self, sequences: Sequences) -> Doubt:
+        """For the fitted sequences, when none of them votes for itself."""
+        units = self._fitted.units(sequences)
+        posteriors = left_out_posteriors(self._fitted, units, self.n_threads)
+        return Doubt(units.for_given(posteriors), separation(posteriors, units.weights))
 
     def evaluate(self, sequences: Sequences, use_history: bool, n_ranks: int) -> Evaluation:
         """How well each transition is forecast from the events before it."""

@@ -92,11 +92,15 @@ def _length_twins(cells: Cells, probabilities: Floats, lengths: Floats) -> list[
 
 
 def diagnostics(
-    members: Members, cells: Cells, probabilities: Floats, empty_rows: pd.DataFrame
+    members: Members,
+    left_out: Floats,
+    cells: Cells,
+    probabilities: Floats,
+    empty_rows: pd.DataFrame,
 ) -> pd.DataFrame:
     data, n = members.sequences, len(members.sizes)
     events = members.state_counts.sum(axis=0)
-    best = members.mass[np.arange(len(data)), members.cluster]
+    best = members.weights * left_out[np.arange(len(data)), members.cluster]
     certainty = ratio(*(np.bincount(members.cluster, w, n) for w in (best, members.weights)))
     table = pd.DataFrame({"certainty": certainty, "empty_rows": empty_rows.sum(axis=1)})
     twins = _length_twins(cells, probabilities, ratio(events, members.sizes))
