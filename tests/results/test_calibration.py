@@ -114,6 +114,13 @@ def test_intervals_of_transitions_cover_the_truth(case, widest):
     assert width < widest
 
 
+def test_a_share_is_no_surer_than_if_its_members_were_known():
+    found, _ = certainty.fit(Case(50, 10, 100, 15).kinds(0).draw(100, 1, 15), 0)
+    table = found.bootstrap(5, random_state=0).clusters
+    binomial = 2 * 1.96 * np.sqrt(table["share"] * (1 - table["share"]) / 100)
+    assert (table["high"] - table["low"] > 0.95 * binomial).all()
+
+
 def test_refits_do_not_learn_the_prior_again(monkeypatch):
     found, _ = certainty.fit(Kinds(3, 8, 8).draw(100, 1, 15), 0)
     monkeypatch.delattr(Learner, "fit")

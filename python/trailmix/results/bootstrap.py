@@ -58,11 +58,21 @@ def _matched(before: Indices, after: Floats, weights: Floats) -> tuple[Indices, 
     return partner, jaccard[original, partner]
 
 
-def _wilson(hits: Floats, trials: Floats, z: float) -> Floats:
+def _wilson(hits: Floats, trials: Floats | float, z: float) -> Floats:
     """The p at which hits = trials p - z sqrt(trials p (1 - p)): an upper limit if z is above 0."""
     spread = np.sqrt(hits * (1 - ratio(hits, trials)) + z**2 / 4)
     limit: Floats = (hits + z**2 / 2 + z * spread) / (trials + z**2)
     return limit.clip(0, 1)
+
+
+def _effective_number(members: Members, unit: str) -> float:
+    """Kish's (sum of w)^2 / (sum of w^2): unequal weights make users or sequences worth fewer."""
+    data, weights = members.sequences, members.weights
+    if unit == "users":
+        squares = np.bincount(data.groups(), weights) ** 2
+    else:
+        squares = ratio(weights**2, data.counts)
+    return float(weights.sum() ** 2 / squares.sum())
 
 
 def _limits_of_counts(cells: Cells, members: Members) -> tuple[Floats, Floats]:
@@ -72,9 +82,7 @@ def _limits_of_counts(cells: Cells, members: Members) -> tuple[Floats, Floats]:
     their percentiles are too narrow wherever counts are few. These limits have neither fault.
     """
     rows, row = np.unique(cells.space.keys(cells.symbols[:, :-1]), return_inverse=True)
-    # Unequal weights make the data worth less: Kish's (sum of w)^2 / (sum of w^2) observations.
-    weight_of_copy = ratio(members.weights, members.sequences.counts)
-    hits = cells.counts * members.weights.sum() / (members.weights @ weight_of_copy)
+    hits = cells.counts * _effective_number(members, "sequences") / members.weights.sum()
     trials = sums_by(row, hits, len(rows))[row]
     # Wilson's lower limit is too high for a count of one or two, which half a count off corrects.
     return _wilson((hits - 0.5).clip(min=0), trials, -_Z), _wilson(hits, trials, _Z)
@@ -105,7 +113,11 @@ def bootstrap(
             report((i + 1) / n, f"refit {i + 1}")
 
     low, high = np.quantile(shares, _LIMITS, axis=0)
-    summary = {"share": members.sizes / members.sizes.sum(), "low": low, "high": high}
+    # Refits to sparse data can vary even less than the shares of known members would.
+    share, n_units = members.sizes / members.sizes.sum(), _effective_number(members, unit)
+    low = np.minimum(low, _wilson(share * n_units, n_units, -_Z))
+    high = np.maximum(high, _wilson(share * n_units, n_units, _Z))
+    summary = {"share": share, "low": low, "high": high}
     summary |= {"stability": jaccard.mean(axis=0), "found": (jaccard >= _FOUND).mean(axis=0)}
     cluster, row = np.indices(cells.counts.T.shape).reshape(2, -1)
     fitted = Parameters.of(model).probabilities(cells.keys)
