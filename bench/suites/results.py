@@ -48,13 +48,16 @@ def _cluster_times(data: tm.Sequences, k: int, folder: Path) -> dict[str, float]
             found.members(),
         ),
         "shares_by_step, flows": lambda: (found.shares_by_step(), found.flows()),
+        "fit_check": lambda: found.fit_check,
+        "surprise, unusual": found.unusual,
         "quality, diagnostics, cautions": lambda: found.cautions,
         "waits, profiles, migration, shares_by_date": found._timing_tables,
         "compare": lambda: tm.compare({"a": found, "b": found}),
         "evaluate_forecasts": lambda: tm.evaluate_forecasts(model, *part),
         "bootstrap(2)": lambda: found.bootstrap(2, random_state=0),
     }
-    for name in ("initial", "transitions", "journeys", "members", "shares", "convergence"):
+    pictures = ("initial", "transitions", "journeys", "members", "shares", "convergence")
+    for name in (*pictures, "fit_check"):
         calls[f"plot.{name}"] = partial(_png, getattr(tm.plot, name), found)
     return times | {name: seconds(call, 1) for name, call in calls.items()}
 

@@ -4,6 +4,7 @@
 #include "chains/flow.hpp"
 #include "chains/forecast.hpp"
 #include "chains/long_run.hpp"
+#include "chains/oddness.hpp"
 #include "chains/sampling.hpp"
 #include "runtime/parallel.hpp"
 
@@ -129,6 +130,17 @@ py::tuple evaluate_units(const Chains& chains, const Units& units, const Array<d
   return py::make_tuple(sums.n_events, sums.log_loss, to_array(std::move(sums.ranks)));
 }
 
+py::tuple oddness_of(const Chains& chains, const Units& units, const Array<Code>& given,
+                     const Array<double>& shares, int n_threads) {
+  Oddness found = without_gil([&] {
+    return oddness(chains, units.sequences, view(given), view(shares), resolve_threads(n_threads));
+  });
+  return py::make_tuple(to_array(std::move(found.n_steps)), to_array(std::move(found.mean_loss)),
+                        to_array(std::move(found.worst_score)),
+                        to_array(std::move(found.worst_step)),
+                        to_array(std::move(found.worst_chance)));
+}
+
 py::tuple draw(const Chains& chains, const Array<Code>& clusters, const Array<Index>& lengths,
                std::uint64_t seed, int n_threads) {
   Sample drawn = without_gil([&] {
@@ -154,6 +166,7 @@ void bind_chains(py::module_& module) {
       .def("long_run_shares", &long_run)
       .def("column_sums", &sums_of_columns)
       .def("evaluate", &evaluate_units)
+      .def("oddness", &oddness_of)
       .def("sample", &draw);
   module.def("chains_from_dense", &dense_chains);
 }

@@ -57,6 +57,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--profile-by", nargs="+", action="extend", default=[], metavar="COLUMN",
         help="describe the clusters by these, which the fit does not use",
     )  # fmt: skip
+    add("--unusual", help="list this many of the oddest sequences, with reasons", **WHOLE)
     add_run_options(parser)
     reading.add_options(parser, sequences=True)
 
@@ -67,6 +68,8 @@ def run(args: argparse.Namespace) -> str:
         raise ValueError("--goals needs --end-state")
     if args.bootstrap is not None:
         whole_number("--bootstrap", args.bootstrap, 2)
+    if args.unusual is not None:
+        whole_number("--unusual", args.unusual, 1)
     with output.draft_for(args.output, "results", args.files) as draft:
         _keep_profiled_columns(args)
         sequences = reading.read_sequences(args)
@@ -89,8 +92,11 @@ def run(args: argparse.Namespace) -> str:
             clusters.bootstrap(args.bootstrap, args.random_state)
         clusters.profiled = list(dict.fromkeys([*args.profile_by, *clusters.profiled]))
         profiles = [as_text(name, clusters.profile_by(name)) for name in args.profile_by]
+        if args.unusual:
+            clusters._n_unusual = args.unusual
+        oddest = output.unusual(clusters, args.unusual)
         output.save(draft, clusters, f"Clusters in {output.names_of(args.files)}")
-        parts = (clusters.choice or "", clusters, *profiles, clusters.resampled or "")
+        parts = (clusters.choice or "", clusters, *profiles, clusters.resampled or "", oddest)
         return output.summary(sequences, *parts, output.written(args.output))
 
 

@@ -11,6 +11,7 @@ lazy from trailmix.report.folder import fill
 lazy from trailmix.report.staging import staged
 lazy from trailmix.results.clusters import Clusters
 lazy from trailmix.results.routines import Routines
+lazy from trailmix.results.wording import paragraph
 
 
 def draft_for(
@@ -38,6 +39,18 @@ def summary(sequences: Sequences, *parts: object) -> str:
     """What was read, then each part, without any control character that a label may hold."""
     texts: Iterable[str] = map(str, (sequences, *parts))
     return printable_lines("\n\n".join(filter(None, texts)))
+
+
+def unusual(clusters: Clusters, n: int | None) -> str:
+    """The text for ``--unusual``, which is empty without it."""
+    if n is None:
+        return ""
+    lines = ["The most unusual sequences"]
+    for row in clusters.unusual(n).reset_index().to_dict("records"):
+        whose = "" if clusters.sequences.users is None else f" of {row['user']}"
+        text = f"Sequence {row['sequence']}{whose}. {row['reason']}"
+        lines.append(paragraph(text, f"{row['surprise']:>7.1f}  "))
+    return "\n".join(lines)
 
 
 def written(folder: str | Path | None) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 lazy import pandas as pd
 
 import trailmix as tm
+from trailmix.base.arguments import whole_number
 from trailmix.base.printing import printable
 from trailmix.cli import output, reading
 lazy from trailmix.report.spreadsheets import write_tables
@@ -19,10 +20,11 @@ _FORECAST_OPTIONS = ("steps", "top", "history")
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a saved model, such as results/model.npz")
-    add = parser.add_argument_group("forecasts, for a model of clusters").add_argument
-    add("--steps", type=int, metavar="N", help="how far ahead (1)")
+    add = parser.add_argument_group("for a model of clusters").add_argument
+    add("--steps", type=int, metavar="N", help="how far ahead to forecast (1)")
     add("--top", type=int, metavar="N", help="how many likely states to list (3)")
     add("--history", nargs="+", metavar="FILE", help="the users' earlier events, read as FILE is")
+    add("--unusual", type=int, metavar="N", help="list this many of the oddest sequences")
     parser.add_argument(
         "--without",
         action="append",
@@ -33,6 +35,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _clusters(model: tm.MarkovMixture, args: argparse.Namespace) -> Found:
+    if args.unusual is not None:
+        whole_number("--unusual", args.unusual, 1)
     args.covariates = model.covariates
     sequences = reading.read_for_model(args, model, model.states_, clock=None)
     history = None
@@ -46,17 +50,22 @@ def _clusters(model: tm.MarkovMixture, args: argparse.Namespace) -> Found:
     top = 3 if args.top is None else args.top
     ahead = likely_states(model, sequences, steps, top, history)
     scores = pd.Series(model.score_samples(sequences), ahead.index, name="log_likelihood")
-    tables = {"predictions": pd.concat([clusters.memberships, scores, ahead], axis=1)}
+    columns = [clusters.memberships, scores, clusters.surprise, ahead]
+    tables = {"predictions": pd.concat(columns, axis=1)}
+    if args.unusual:
+        tables["unusual"] = clusters.unusual(args.unusual)
     if sequences.users is not None:
         tables["predicted_users"] = clusters.user_memberships
     if model._annotations.names:  # suggested names would change from one log to the next
         names = dict(enumerate(clusters.names))
         tables = {k: t.assign(cluster_name=t["cluster"].map(names)) for k, t in tables.items()}
     flat = {name: table.reset_index() for name, table in tables.items()}
-    return output.summary(sequences, clusters), flat
+    return output.summary(sequences, clusters, output.unusual(clusters, args.unusual)), flat
 
 
 def _routines(model: tm.DNTM, args: argparse.Namespace) -> Found:
+    if args.unusual is not None:
+        raise ValueError("--unusual is for a model of clusters")
     for name in _FORECAST_OPTIONS:
         if getattr(args, name) is not None:
             raise ValueError(f"--{name} is for a model of clusters; routines make no forecasts")

@@ -1,6 +1,7 @@
 """Pictures of results. Each function returns a matplotlib figure, and pyplot is never used."""
 
 from trailmix.plot.chains import coefficients, initial, transitions
+from trailmix.plot.checks import fit_check
 from trailmix.plot.colors import state_colors
 from trailmix.plot.days import routine, routines
 from trailmix.plot.fitting import choice, convergence
@@ -11,6 +12,7 @@ __all__ = [
     "choice",
     "coefficients",
     "convergence",
+    "fit_check",
     "initial",
     "journeys",
     "members",

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from trailmix.results.cluster_tables import ClusterTables
+from trailmix.results.check_tables import CheckTables
+from trailmix.results.fit_check import misfits
 from trailmix.results.wording import percent
 from trailmix.results.yardsticks import Account, Yardsticks
 
@@ -65,7 +66,7 @@ def _simpler_accounts(yardsticks: Yardsticks) -> list[str]:
     return [_one_kind(yardsticks), *notes]
 
 
-def cautions(clusters: ClusterTables) -> list[str]:
+def cautions(clusters: CheckTables) -> list[str]:
     figures, table, sizes = clusters._criteria, clusters.diagnostics, clusters.sizes
     search, notes = clusters._parameters.search, _simpler_accounts(clusters._yardsticks)
     if search and not search.converged:
@@ -92,6 +93,7 @@ def cautions(clusters: ClusterTables) -> list[str]:
             f"Clusters {a} and {b} differ mainly in length ({lengths[a]:,.1f} against "
             f"{lengths[b]:,.1f} events), not in their moves."
         )
+    notes += misfits(clusters.fit_check, clusters.model, clusters.sequences)
     if clusters.resampled is not None:
         stability = clusters.resampled.clusters["stability"]
         if len(shaky := stability.index[stability < _UNSTABLE]):

@@ -3,11 +3,12 @@
 import pandas as pd
 
 from trailmix.results import cautions, listing
+from trailmix.results.check_tables import CheckTables
 from trailmix.results.timing_tables import TimingTables
 from trailmix.results.waits import in_seconds
 
 
-class Clusters(TimingTables):
+class Clusters(CheckTables, TimingTables):
     """A fitted mixture and sequences, as tables. Clusters are numbered as ``predict`` does.
 
     Counts include copies, under weights of mean one. Each sequence counts in each cluster by its

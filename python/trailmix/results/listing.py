@@ -6,6 +6,7 @@ import pandas as pd
 
 from trailmix.base.tables import html_table, text_table
 from trailmix.results.cautions import cautions
+from trailmix.results.check_tables import CheckTables
 from trailmix.results.cluster_tables import MAX_STEPS, ClusterTables
 from trailmix.results.contrast import rows_of
 from trailmix.results.wording import counted, paragraph, path, percent
@@ -51,7 +52,7 @@ def verdict(clusters: ClusterTables) -> str:
     return f"{text}, and the separation is {figures.separation:.2f} of a possible 1."
 
 
-def as_text(clusters: ClusterTables) -> str:
+def as_text(clusters: CheckTables) -> str:
     lines, journeys = [headline(clusters)], clusters.journeys(1)
     for k, row in enumerate(clusters.summary.to_dict("records")):
         size = f"{percent(row['share'])} of sequences"
@@ -78,7 +79,7 @@ def as_text(clusters: ClusterTables) -> str:
     return "\n".join([*lines, *(paragraph(note, "Caution: ") for note in cautions(clusters))])
 
 
-def as_html(clusters: ClusterTables) -> str:
+def as_html(clusters: CheckTables) -> str:
     notes = "".join(f"<li>{escape(note)}</li>" for note in cautions(clusters))
     table = html_table(clusters.summary)
     return f"<p><b>{headline(clusters)}.</b> {verdict(clusters)}</p>{table}<ul>{notes}</ul>"
@@ -90,7 +91,7 @@ def has_coefficients(clusters: ClusterTables) -> bool:
     )
 
 
-def tables(clusters: ClusterTables) -> dict[str, pd.DataFrame]:
+def tables(clusters: CheckTables) -> dict[str, pd.DataFrame]:
     by_state = {
         "initial": clusters.initial,
         "share": clusters.state_shares,
@@ -111,6 +112,9 @@ def tables(clusters: ClusterTables) -> dict[str, pd.DataFrame]:
         "journeys": clusters.journeys(),
         "examples": clusters.examples(),
         "quality": clusters.quality.to_frame(),
+        "fit_check": clusters.fit_check,
+        "surprise": clusters.surprise.to_frame(),
+        "unusual": clusters.unusual(clusters._n_unusual),
     }
     if clusters.sequences.users is not None:
         found["users"] = clusters.user_memberships

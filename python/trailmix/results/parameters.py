@@ -17,6 +17,17 @@ from trailmix.mixture.fitted import Criteria, Fitted, separation
 from trailmix.mixture.forecast import Evaluation, evaluate
 from trailmix.mixture.left_out import left_out_posteriors
 from trailmix.mixture.states import Floats, Indices
+from trailmix.mixture.units import Units
+
+
+class Oddness(NamedTuple):
+    """How unlikely each sequence's steps are. cpp/chains/oddness.hpp defines the fields."""
+
+    n_steps: Indices
+    mean_loss: Floats
+    worst_score: Floats
+    worst_step: Indices
+    worst_chance: Floats
 
 
 class Doubt(NamedTuple):
@@ -30,6 +41,7 @@ class Parameters:
         self.n_threads = n_threads
         self.space = fitted.space.plain  # tables of members count moves, whatever the clock
         self.by = fitted.by
+        self.shares = fitted.weights
         self.search = fitted.search  # None for a model that was made from parameters
         self.has_covariates = fitted.design is not None
 
@@ -69,6 +81,20 @@ class Parameters:
     def evaluate(self, sequences: Sequences, use_history: bool, n_ranks: int) -> Evaluation:
         """How well each transition is forecast from the events before it."""
         return evaluate(self._fitted, sequences, use_history, n_ranks, self.n_threads)
+
+    def oddness(self, sequences: Sequences) -> Oddness:
+        """Each sequence is judged alone, whatever its user and its covariates."""
+        units = Units(sequences, self.space)
+        chains = self._fitted.chains.core
+        return Oddness(*chains.oddness(units.core, sequences.codes, self.shares, self.n_threads))
+
+    def simulate(self, clusters: Indices, lengths: Indices) -> Sequences:
+        """A sequence from each of these clusters, the same at each call. An end cuts it short."""
+        seed = 0
+        codes, offsets = self._fitted.chains.core.sample(
+            clusters.astype(np.int32), lengths, seed, self.n_threads
+        )
+        return Sequences.from_codes(codes, offsets, self.space.observable)
 
     def without_context(self) -> Parameters:
         """The same model, forecasting by the frequencies of the states alone."""
