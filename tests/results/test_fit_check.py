@@ -60,8 +60,12 @@ def test_repeats_of_a_few_users_are_no_evidence():
 
 def test_sequences_that_were_cut_off_are_no_misfit():
     model = planted(end=True)
-    rows = [row if len(row) < 5 else [*row[:4], None] for row in model.sample(3000, random_state=0)]
-    assert not tm.Clusters(model, rows).fit_check["misfit"].any()
+    whole = model.sample(3000, random_state=0)
+    watched = np.random.default_rng(0).integers(1, 10, len(whole))
+    rows = [row[:steps] for row, steps in zip(whole, watched, strict=True)]
+    marked = tm.Sequences(rows, unfinished=whole.lengths > watched)
+    assert not tm.Clusters(model, marked).fit_check["misfit"].any()
+    assert tm.Clusters(model, rows).fit_check.loc["length", "misfit"].any()
 
 
 def test_a_timetable_is_a_caution_that_names_the_options():

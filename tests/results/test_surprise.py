@@ -84,6 +84,14 @@ def test_reasons_name_the_step():
         clusters.unusual(0)
 
 
+def test_a_start_or_an_end_that_was_not_seen_is_not_judged():
+    data = tm.Sequences([[*"abc"], [*"abc"], [*"abxc"]], unfinished=[False, True, True])
+    data = data._with(_began_earlier=np.array([False, False, True]))
+    clusters = described(planted(end=True), data)
+    assert list(clusters._oddness.n_steps) == [4, 3, 3]
+    assert clusters.unusual(1).loc[2, "step"] == 3
+
+
 def test_the_commands_list_unusual_sequences(tmp_path, capsys):
     (tmp_path / "old.txt").write_text("a b c\n" * 200 + "c b a\n")
     (tmp_path / "new.txt").write_text("a b c\na x c\n")

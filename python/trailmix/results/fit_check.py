@@ -30,8 +30,13 @@ _FALSE_ALARM = 0.01  # the chance that data from the model has any misfit
 
 def fit_check(parameters: Parameters, members: Members, states: Sequence[Label]) -> pd.DataFrame:
     """One row for each share that is compared. See ``Clusters.fit_check``."""
-    data = members.sequences
-    simulated = _simulate(parameters, members)
+    data, posteriors = members.sequences, members.posteriors
+    # Steps are counted from a sequence's start, so those whose start was not seen are left out.
+    has_start = ~data._began_earlier
+    can_judge = bool(data.effective_weights()[has_start].any())
+    if can_judge and not has_start.all():
+        data, posteriors = data[has_start], posteriors[has_start]
+    simulated = _simulate(parameters, data, posteriors)
     n_steps = _steps_to_compare(data)
     codes = np.array([parameters.space.code(state) for state in states])
     seen = _Counter(data).shares(codes, n_steps, parameters.space.end_state)
@@ -48,7 +53,7 @@ def fit_check(parameters: Parameters, members: Members, states: Sequence[Label])
     # false alarm is shared out among the rows.
     beyond_chance = g_squared > 2 * np.log(2 * len(table) / _FALSE_ALARM)
     large = np.where(table["observed"] == 0, _LARGE_IF_NEVER_SEEN, _LARGE)
-    table["misfit"] = beyond_chance & (table["difference"].abs() >= large)
+    table["misfit"] = can_judge & beyond_chance & (table["difference"].abs() >= large)
     return table[(seen["size"] > 0) & (drawn["size"] > 0)].set_index("check")
 
 
@@ -58,20 +63,20 @@ def _steps_to_compare(data: Sequences) -> int:
     return max(1, int(np.count_nonzero(at_least[1:] >= _FEW_LEFT * at_least[0])))
 
 
-def _simulate(parameters: Parameters, members: Members) -> Sequences:
+def _simulate(parameters: Parameters, data: Sequences, posteriors: Floats) -> Sequences:
     """Stand-ins for sequences drawn from the data, the same at each call.
 
     Each has its original's gaps and, without an end state, its length. Its cluster is drawn from
     the original's posteriors, which keeps whatever ties clusters to lengths and covariates.
     """
-    data, rng = members.sequences, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     weights = data.effective_weights()
     chances = weights / weights.sum()
     lengths = np.minimum(data.lengths, HORIZON)
     affordable = _SIMULATED_EVENTS / max(chances @ lengths, 1)
     n = int(np.clip(min(affordable, _SIMULATED_FOR_EACH * data.counts.sum()), *_SIMULATED))
     originals = rng.choice(len(data), n, p=chances)
-    cumulative = members.posteriors[originals, :-1].cumsum(axis=1)
+    cumulative = posteriors[originals, :-1].cumsum(axis=1)
     clusters = (cumulative < rng.random((n, 1))).sum(axis=1)
     limits = _cut_offs(data, n, rng) if parameters.space.end_state else lengths[originals]
     simulated = parameters.simulate(clusters, limits)
@@ -92,7 +97,7 @@ def _cut_offs(data: Sequences, n: int, rng: np.random.Generator) -> Indices:
     chance of that at each step is Kaplan and Meier's, with the cut as the event.
     """
     weights, lengths = data.effective_weights(), np.minimum(data.lengths, HORIZON)
-    is_cut = (data.lengths == 0) | (data.codes[data.offsets[1:] - 1] == GAP)
+    is_cut = data.unfinished | (data.lengths == 0) | (data.codes[data.offsets[1:] - 1] == GAP)
     cut = np.bincount(lengths, weights * is_cut, HORIZON + 1)
     stopping = np.bincount(lengths, weights, HORIZON + 1)
     longer = weights.sum() - np.cumsum(stopping)

@@ -17,7 +17,7 @@ from trailmix.mixture.fitted import Criteria, Fitted, separation
 from trailmix.mixture.forecast import Evaluation, evaluate
 from trailmix.mixture.left_out import left_out_posteriors
 from trailmix.mixture.states import Floats, Indices
-from trailmix.mixture.units import Units
+from trailmix.mixture.units import Units, with_open_edges
 
 
 class Oddness(NamedTuple):
@@ -86,7 +86,10 @@ class Parameters:
         """Each sequence is judged alone, whatever its user and its covariates."""
         units = Units(sequences, self.space)
         chains = self._fitted.chains.core
-        return Oddness(*chains.oddness(units.core, sequences.codes, self.shares, self.n_threads))
+        given, _ = with_open_edges(sequences.codes, sequences, self.space.end_state)
+        found = Oddness(*chains.oddness(units.core, given, self.shares, self.n_threads))
+        # The gap that stands for an unseen start is no step.
+        return found._replace(worst_step=found.worst_step - sequences._began_earlier)
 
     def simulate(self, clusters: Indices, lengths: Indices) -> Sequences:
         """A sequence from each of these clusters, the same at each call. An end cuts it short."""
