@@ -24,7 +24,7 @@ def test_the_core_agrees_with_numpy(isa, end):
     data = model.sample(30, 12, random_state=0)
     oddness = tm.Clusters(model, data)._oddness
     for i, row in enumerate(data):
-        codes = [*map(STATES.index, row), *[4] * end]
+        codes = [*map(STATES.index, row), *[4] * (end and not data.unfinished[i])]
         moves = model.transitions_[:, codes[:-1], codes[1:]].T
         chances = np.vstack([model.initial_[:, codes[0]], moves])
         so_far = np.cumprod(chances, axis=0) @ model.weights_
