@@ -91,5 +91,5 @@ def test_mvad_has_nobody_in_higher_education_at_month_24(data_dir):
     assert row["observed"] == 0
     assert row["modelled"] == pytest.approx(0.1, abs=0.02)
     share = f"{row['modelled']:.0%}"
-    finding = f"At step 24 the model puts {share} of sequences in HE, where the data have none."
+    finding = f"24 (Jun.95) the model puts {share} of sequences in HE, where the data have none."
     assert finding in misfit_notes(clusters)[0]

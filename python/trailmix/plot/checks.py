@@ -1,5 +1,7 @@
 """The data against the model."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -7,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from trailmix.plot.canvas import MAX_PANELS, cluster_titles, panels, picture
 from trailmix.plot.colors import INK, PALETTE
-from trailmix.plot.steps import _step_axis
+from trailmix.plot.steps import step_axis
 from trailmix.results.clusters import Clusters
 from trailmix.results.wording import percent
 
@@ -16,14 +18,14 @@ _LEGEND = [("observed", INK), ("modelled", _MODEL_COLOR), ("misfit", _MISFIT_COL
 _LEAST_HEIGHT = 0.1  # of the y axis, so that a rare state's noise does not look like a misfit
 
 
-def _curves(ax: Axes, rows: pd.DataFrame) -> None:
+def _curves(ax: Axes, rows: pd.DataFrame, labels: Sequence[str] | None) -> None:
     steps = rows["step"].to_numpy(int)
     marker = "o" if len(steps) == 1 else ""
     ax.plot(steps, rows["observed"], color=INK, linewidth=1.3, marker=marker)
     ax.plot(steps, rows["modelled"], color=_MODEL_COLOR, linewidth=1.3, marker=marker)
     spans = [(step - 0.5, 1) for step in steps[rows["misfit"].to_numpy()]]
     ax.broken_barh(spans, (0, 2), facecolor=_MISFIT_COLOR, antialiased=False, zorder=0)
-    _step_axis(ax, int(steps.max()))
+    step_axis(ax, int(steps.max()), labels)
 
 
 @picture
@@ -69,7 +71,7 @@ def fit_check(clusters: Clusters) -> Figure:
     for ax, rows in zip(axes, curves, strict=True):
         highest = rows[["observed", "modelled"]].to_numpy().max(initial=_LEAST_HEIGHT)
         if len(rows):
-            _curves(ax, rows)
+            _curves(ax, rows, clusters.sequences.step_labels)
         ax.set_ylim(0, 1.05 * highest)
         ax.locator_params(axis="y", nbins=4, steps=[1, 2, 5])
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -49,7 +49,7 @@ def name_steps(ax: Axes, labels: Sequence[str]) -> None:
     label_ticks(ax.xaxis, range(1, len(labels) + 1, stride), shown)
 
 
-def _step_axis(ax: Axes, steps: int, labels: Sequence[str] | None = None) -> None:
+def step_axis(ax: Axes, steps: int, labels: Sequence[str] | None = None) -> None:
     ax.set_xlim(0.5, steps + 0.5)
     if labels:
         name_steps(ax, labels[:steps])
@@ -133,7 +133,7 @@ def members(
             ax.imshow(
                 pixels(rows, steps, colors), aspect="auto", interpolation="none", extent=extent
             )
-        _step_axis(ax, steps, clusters.sequences.step_labels)
+        step_axis(ax, steps, clusters.sequences.step_labels)
         ax.set_yticks([])
         ax.spines["left"].set_visible(False)
     return figure
@@ -153,5 +153,5 @@ def shares(clusters: Clusters, only: Only = None, steps: int | None = None) -> F
         stack(ax, layers(table.xs(k).T, colors, peak=1), 0.5)
         ax.set(ylim=(0, 1), yticks=[0, 0.5, 1])
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-        _step_axis(ax, steps, clusters.sequences.step_labels)
+        step_axis(ax, steps, clusters.sequences.step_labels)
     return figure

@@ -181,17 +181,18 @@ def misfits(table: pd.DataFrame, model: MarkovMixture, data: Sequences) -> list[
         surest_first = rows.reset_index().sort_values("evidence", ascending=False, kind="stable")
         never_seen = surest_first[surest_first["observed"] == 0]
         shown = surest_first.loc[surest_first.index[:1].union(never_seen.index[:1])]
-        findings = " ".join(_finding(row) for _, row in shown.iterrows())
+        findings = " ".join(_finding(row, data.step_labels) for _, row in shown.iterrows())
         *first, last = _options(str(check), model, data)
         notes.append(f"{findings} See fit_check, and try {', '.join(first)} or {last}.")
     return notes
 
 
-def _finding(row: pd.Series[Any]) -> str:
+def _finding(row: pd.Series[Any], step_labels: Sequence[str] | None) -> str:
     step, state = row["step"], row["state"]
     observed, modelled = (percent(p) if p > 0 else "none" for p in row[["observed", "modelled"]])
+    label = f" ({step_labels[step - 1]})" if step_labels and row["check"] == "state" else ""
     claims = {
-        "state": f"At step {step} the model puts {modelled} of sequences in {state}",
+        "state": f"At step {step}{label} the model puts {modelled} of sequences in {state}",
         "length": f"The model lets {modelled} of sequences last {step} steps or more",
         "reach": f"The model takes {modelled} of sequences through {state}",
     }
