@@ -130,10 +130,11 @@ py::tuple evaluate_units(const Chains& chains, const Units& units, const Array<d
   return py::make_tuple(sums.n_events, sums.log_loss, to_array(std::move(sums.ranks)));
 }
 
-py::tuple oddness_of(const Chains& chains, const Units& units, const Array<Code>& given,
+py::tuple oddness_of(const Chains& chains, const Units& units, const Units& given,
                      const Array<double>& shares, int n_threads) {
   Oddness found = without_gil([&] {
-    return oddness(chains, units.sequences, view(given), view(shares), resolve_threads(n_threads));
+    return oddness(chains, units.sequences, given.sequences.codes, view(shares),
+                   resolve_threads(n_threads));
   });
   return py::make_tuple(to_array(std::move(found.n_steps)), to_array(std::move(found.mean_loss)),
                         to_array(std::move(found.worst_score)),
@@ -145,6 +146,21 @@ py::tuple draw(const Chains& chains, const Array<Code>& clusters, const Array<In
                std::uint64_t seed, int n_threads) {
   Sample drawn = without_gil([&] {
     return sample(chains, view(clusters), view(lengths), seed, resolve_threads(n_threads));
+  });
+  return py::make_tuple(to_array(std::move(drawn.codes)), to_array(std::move(drawn.offsets)));
+}
+
+// As `draw`, with the events of sequence i at the times of those of sequence rows[i] in `units`.
+py::tuple draw_at_times(const Chains& chains, const Array<Code>& clusters,
+                        const Array<Index>& lengths, const Units& units, const Array<Code>& rows,
+                        std::uint64_t seed, int n_threads) {
+  Sample drawn = without_gil([&] {
+    units.sequences.require_within(chains.space());
+    require_range(view(rows), 0, units.sequences.size(), "there is no such sequence");
+    std::vector<Events> timetables;
+    for (const Code row : view(rows)) timetables.push_back(units.sequences[row]);
+    return sample(chains, view(clusters), view(lengths), seed, resolve_threads(n_threads),
+                  timetables);
   });
   return py::make_tuple(to_array(std::move(drawn.codes)), to_array(std::move(drawn.offsets)));
 }
@@ -167,6 +183,7 @@ void bind_chains(py::module_& module) {
       .def("column_sums", &sums_of_columns)
       .def("evaluate", &evaluate_units)
       .def("oddness", &oddness_of)
+      .def("sample_at_times", &draw_at_times)
       .def("sample", &draw);
   module.def("chains_from_dense", &dense_chains);
 }

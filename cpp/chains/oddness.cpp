@@ -82,7 +82,7 @@ class Forecaster {
 // Puts the steps that the chains scored in their places among gaps and unknown states, and sums
 // them up as sequence i of `out`.
 void summarise(std::span<const Step> scored, std::span<const Code> codes,
-               std::span<const Code> given, bool has_end, Index i, Oddness& out) {
+               std::span<const Code> given, const StateSpace& space, Index i, Oddness& out) {
   double total = 0;
   const auto add = [&](Index position, const Step& step) {
     total += step.loss;
@@ -100,23 +100,23 @@ void summarise(std::span<const Step> scored, std::span<const Code> codes,
     if (given[t] == kGap) continue;
     if (is_unknown(t)) {
       add(t, kUnknown);
-    } else if (is_unknown(t - 1)) {
+    } else if (space.order > 0 && is_unknown(t - 1)) {
       add(t, kAfterUnknown);
-    } else if ((t == 0 || codes[t - 1] != kGap) && next != scored.end()) {
+    } else if ((space.order == 0 || t == 0 || codes[t - 1] != kGap) && next != scored.end()) {
       add(t, *next++);
     }
   }
   if (next != scored.end()) add(length, *next);
-  if (has_end && is_unknown(length - 1)) add(length, kAfterUnknown);
+  if (space.has_end && is_unknown(length - 1)) add(length, kAfterUnknown);
   out.mean_loss[i] = total / static_cast<double>(std::max<Index>(out.n_steps[i], 1));
 }
 
 }  // namespace
 
-Oddness oddness(const Chains& chains, const SequenceView& sequences, std::span<const Code> given,
+Oddness oddness(const Chains& chains, const TimedSequences& sequences, std::span<const Code> given,
                 std::span<const double> shares, int n_threads) {
   const StateSpace& space = chains.space();
-  require(sequences.n_states <= space.n_observable(), "the data has too many states");
+  sequences.require_within(space);
   require(given.size() == sequences.codes.size(), "there must be one given code an event");
   require(std::ssize(shares) == chains.n_clusters(), "there must be one share a cluster");
   const std::vector<double> rarities = rarities_of(chains, shares);
@@ -128,15 +128,17 @@ Oddness oddness(const Chains& chains, const SequenceView& sequences, std::span<c
     Forecaster forecaster(chains, shares);
     std::vector<Step> scored;
     for (; i < end; ++i) {
-      const std::span<const Code> codes = sequences[i];
+      const Events events = sequences[i];
+      const std::span<const Code> codes(events.codes, events.size);
       forecaster.start();
       scored.clear();
-      space.walk(codes, true, [&](Key cell) {
+      space.walk(events, true, [&](Key cell) {
+        if (space.is_wait(space.context_of(cell))) return;  // only the states are judged
         const double chance = forecaster.observe(cell);
         scored.push_back({chance, loss_of(chance), rarities[space.state_of(cell)]});
       });
       const auto as_given = given.subspan(sequences.offsets[i], codes.size());
-      summarise(scored, codes, as_given, space.has_end, i, out);
+      summarise(scored, codes, as_given, space, i, out);
     }
   });
   return out;

@@ -22,7 +22,7 @@ struct Oddness {
 
 // `given` holds the same events in the data's own alphabet: a gap in `sequences` that is no gap
 // there is a state that the chains do not know. `shares` has a value for each cluster.
-Oddness oddness(const Chains& chains, const SequenceView& sequences, std::span<const Code> given,
+Oddness oddness(const Chains& chains, const TimedSequences& sequences, std::span<const Code> given,
                 std::span<const double> shares, int n_threads);
 
 }  // namespace trailmix::chains

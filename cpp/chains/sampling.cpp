@@ -8,10 +8,11 @@
 namespace trailmix::chains {
 
 Sample sample(const Chains& chains, std::span<const Code> clusters, std::span<const Index> lengths,
-              std::uint64_t seed, int n_threads) {
+              std::uint64_t seed, int n_threads, std::span<const Events> timetables) {
   const StateSpace& space = chains.space();
   const Index n = std::ssize(clusters);
   require(std::ssize(lengths) == n, "there must be one length a sequence");
+  require(timetables.empty() || std::ssize(timetables) == n, "there must be one timetable each");
   require_range(clusters, 0, chains.n_clusters(), "there is no such cluster");
   constexpr Index kPiece = 256;  // sequences that share a random stream
   std::vector<std::vector<Code>> parts((n + kPiece - 1) / kPiece);
@@ -24,9 +25,10 @@ Sample sample(const Chains& chains, std::span<const Code> clusters, std::span<co
     for (Index i = begin; i < end; ++i) {
       Key context = kStart;
       habits.clear();
+      // Without times, only a clock of steps applies.
+      const Events timetable = timetables.empty() ? Events{} : timetables[i];
       for (Index& length = drawn.offsets[i + 1]; length < lengths[i]; ++length) {
-        // Samples have no times, so only a clock of steps applies.
-        const Key predicting = space.predicting(context, space.band_at({}, length));
+        const Key predicting = space.predicting(context, space.band_at(timetable, length));
         const Code state = habits.draw(predicting, clusters[i], random, scratch);
         if (state == space.n_observable()) break;
         codes.push_back(state);

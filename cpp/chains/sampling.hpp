@@ -11,7 +11,8 @@ struct Sample {
 };
 
 // Sequence i follows chain clusters[i] for lengths[i] steps, or until the end state.
+// With `timetables`, one a sequence, the events happen in the same bands of the clock as theirs.
 Sample sample(const Chains& chains, std::span<const Code> clusters, std::span<const Index> lengths,
-              std::uint64_t seed, int n_threads);
+              std::uint64_t seed, int n_threads, std::span<const Events> timetables = {});
 
 }  // namespace trailmix::chains

@@ -187,8 +187,18 @@ class Chains:
         self, units: Units, log_priors: _Floats, finished: bool, posteriors: bool, n_threads: int
     ) -> tuple[_Floats, _Floats]: ...
     def cell_logs(self, keys: _Indices, /) -> _Floats: ...
+    def sample_at_times(
+        self,
+        clusters: _Codes,
+        lengths: _Indices,
+        units: Units,
+        rows: _Codes,
+        seed: int,
+        n_threads: int,
+        /,
+    ) -> tuple[_Codes, _Indices]: ...
     def oddness(
-        self, units: Units, given: _Codes, shares: _Floats, n_threads: int, /
+        self, units: Units, given: Units, shares: _Floats, n_threads: int, /
     ) -> tuple[_Indices, _Floats, _Floats, _Indices, _Floats]: ...
     def next_states(self, contexts: _Indices, weights: _Floats, n_threads: int, /) -> _Floats: ...
     def forecast(

@@ -77,6 +77,19 @@ def test_a_timetable_is_a_caution_that_names_the_options():
     assert "end_state" not in state + length
 
 
+def test_the_option_that_is_named_mends_the_misfit():
+    assert not misfit_notes(fitted([["school"] * 10 + ["work"] * 10] * 100, 1, clock="step"))
+
+
+def test_a_clock_of_the_day_is_simulated_at_the_data_s_times():
+    times = [[f"2024-01-01T{hour:02}:00" for hour in range(6, 18)]] * 200
+    days = tm.Sequences([["home"] * 6 + ["work"] * 6] * 200, times=times)
+    assert misfit_notes(fitted(days, 1))
+    timed = fitted(days, 1, clock="day")
+    assert not misfit_notes(timed)
+    assert timed._oddness.mean_loss.max() < 0.01
+
+
 def test_the_picture_shows_the_table():
     clusters = fitted([["school"] * 10 + ["work"] * 10] * 100, 1)
     observed, modelled = tm.plot.fit_check(clusters).axes[1].lines

@@ -34,10 +34,11 @@ def test_the_core_agrees_with_numpy(isa, end):
         assert oddness.worst_chance[i] == pytest.approx(lower[oddness.worst_step[i]], rel=1e-5)
 
 
-def test_one_personal_chain_gives_the_likelihood():
-    data = planted().sample(100, 15, random_state=0)
-    clusters = fitted(data, 1, personal=True, order=2)
-    totals = clusters._oddness.mean_loss * 15
+@pytest.mark.parametrize("options", [{"personal": True, "order": 2}, {"order": 0, "clock": "step"}])
+def test_one_chain_gives_the_likelihood(options):
+    data = [[*row[:5], None, *row[5:]] for row in planted().sample(100, 15, random_state=0)]
+    clusters = fitted(data, 1, **options)
+    totals = clusters._oddness.mean_loss * clusters._oddness.n_steps
     assert totals == pytest.approx(-clusters.model.score_samples(data), rel=1e-5)
 
 

@@ -66,8 +66,8 @@ def _steps_to_compare(data: Sequences) -> int:
 def _simulate(parameters: Parameters, data: Sequences, posteriors: Floats) -> Sequences:
     """Stand-ins for sequences drawn from the data, the same at each call.
 
-    Each has its original's gaps and, without an end state, its length. Its cluster is drawn from
-    the original's posteriors, which keeps whatever ties clusters to lengths and covariates.
+    Each has its original's gaps, times and, without an end state, its length. Its cluster is
+    drawn from the original's posteriors, which keeps what ties clusters to lengths and covariates.
     """
     rng = np.random.default_rng(0)
     weights = data.effective_weights()
@@ -79,7 +79,7 @@ def _simulate(parameters: Parameters, data: Sequences, posteriors: Floats) -> Se
     cumulative = posteriors[originals, :-1].cumsum(axis=1)
     clusters = (cumulative < rng.random((n, 1))).sum(axis=1)
     limits = _cut_offs(data, n, rng) if parameters.space.end_state else lengths[originals]
-    simulated = parameters.simulate(clusters, limits)
+    simulated = parameters.simulate_like(clusters, limits, data, originals)
 
     sequence, step = _places(simulated)
     original = originals[sequence]
@@ -202,7 +202,7 @@ def _finding(row: pd.Series[Any], step_labels: Sequence[str] | None) -> str:
 def _options(check: str, model: MarkovMixture, data: Sequences) -> list[str]:
     """What might mend a misfit, likeliest first, among the options that are not yet in use."""
     options = []
-    if check != "reach" and model.get_params().get("clock") is None:
+    if check != "reach" and model.clock is None:
         options.append('clock="step"')
     options.append(f"order={model.order + 1}")
     if check == "reach" and not model.personal:

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trailmix.base.notices import quietly
 from trailmix.data.sequences import Sequences
 from trailmix.data.weighting import mean_weight
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.fitted import Criteria, Fitted, separation
 from trailmix.mixture.forecast import Evaluation, evaluate
 from trailmix.mixture.left_out import left_out_posteriors
-from trailmix.mixture.states import Floats, Indices
-from trailmix.mixture.units import Units, with_open_edges
+from trailmix.mixture.states import END, Floats, Indices, StateSpace
+from trailmix.mixture.units import Units
 
 
 class Oddness(NamedTuple):
@@ -84,9 +85,10 @@ class Parameters:
 
     def oddness(self, sequences: Sequences) -> Oddness:
         """Each sequence is judged alone, whatever its user and its covariates."""
-        units = Units(sequences, self.space)
+        units = self._one_by_one(sequences)
         chains = self._fitted.chains.core
-        given, _ = with_open_edges(sequences.codes, sequences, self.space.end_state)
+        own_states = (*sequences.states, END) if self.space.end_state else tuple(sequences.states)
+        given = Units(sequences, StateSpace(own_states, end_state=self.space.end_state)).core
         found = Oddness(*chains.oddness(units.core, given, self.shares, self.n_threads))
         # The gap that stands for an unseen start is no step.
         return found._replace(worst_step=found.worst_step - sequences._began_earlier)
@@ -98,6 +100,20 @@ class Parameters:
             clusters.astype(np.int32), lengths, seed, self.n_threads
         )
         return Sequences.from_codes(codes, offsets, self.space.observable)
+
+    def simulate_like(
+        self, clusters: Indices, lengths: Indices, data: Sequences, rows: Indices
+    ) -> Sequences:
+        """As ``simulate``, with each sequence's events at the times of one of ``data``'s rows."""
+        seed, units = 0, self._one_by_one(data).core
+        codes, offsets = self._fitted.chains.core.sample_at_times(
+            clusters.astype(np.int32), lengths, units, rows.astype(np.int32), seed, self.n_threads
+        )
+        return Sequences.from_codes(codes, offsets, self.space.observable)
+
+    def _one_by_one(self, sequences: Sequences) -> Units:
+        with quietly():  # that times are missing was said once, and a simulation has none
+            return Units(sequences, self._fitted.space)
 
     def without_context(self) -> Parameters:
         """The same model, forecasting by the frequencies of the states alone."""
