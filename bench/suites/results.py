@@ -47,6 +47,7 @@ def _cluster_times(data: tm.Sequences, k: int, folder: Path) -> dict[str, float]
             found.examples(),
             found.members(),
         ),
+        "reach, funnel": lambda: (found.reach, found.funnel(found.main_states(3))),
         "shares_by_step, flows": lambda: (found.shares_by_step(), found.flows()),
         "fit_check": lambda: found.fit_check,
         "surprise, unusual": found.unusual,

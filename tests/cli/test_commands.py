@@ -80,6 +80,7 @@ def test_a_range_of_k_is_compared(run):
 def test_every_option_at_once(run):
     options = "--state half --order 2 --end-state --by user --covariates young --n-init 2"
     options += " --forbidden hotel+PM museum+AM --goals bar+PM --bootstrap 2 --min-length 2"
+    options += " --funnel bar+PM home+PM"
     log = pd.read_csv("log.csv")
     log[(log["category"] + log["half"]) != "museumAM"].to_csv("log.csv", index=False)
     with Path("log.csv").open("a") as file:
@@ -135,7 +136,8 @@ def test_labels_cannot_steer_the_terminal(run):
         (f"cluster {WEEKS} --tz Mars/Olympus", 1, "Mars/Olympus"),
         (f"cluster {WEEKS} -k 5000", 1, "1,000"),
         (f"cluster {WEEKS} --forbidden home transit", 1, "forbidden transition"),
-        (f"cluster {WEEKS} --goals bar", 1, "--end-state"),
+        (f"cluster {WEEKS} --funnel bar zoo", 1, "in --funnel, 'zoo'"),
+        (f"cluster {WEEKS} --funnel-by day", 1, "needs --funnel"),
         (f"cluster {WEEKS} --end-state --goals zoo", 1, "'zoo'"),
         (f"cluster {WEEKS} --by user --covariates half", 1, "half"),
         (f"cluster {WEEKS} --min-length 999", 1, "no sequence is left"),

@@ -84,7 +84,7 @@ def test_every_option_at_once(tmp_path):
     tm.write_results(found, tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
     for words in (
-        "Before the end",
+        "Who reaches what",
         "Who is in which",
         "How many clusters",
         "Best by",

@@ -28,7 +28,7 @@ def rough():
 def masses(found):
     data = found.sequences
     return zip(
-        data, found.model.predict_proba(data) * data.effective_weights()[:, None], strict=True
+        data, np.eye(3)[found.model.predict(data)] * data.effective_weights()[:, None], strict=True
     )
 
 
@@ -56,9 +56,15 @@ class TestAgainstCounts:
         p, w = found.model.predict_proba(rough), rough.weights
         each = [np.average(p[rough.users == u], 0, w[rough.users == u]) for u in range(9)]
         assert_allclose(found.user_memberships[["p_0", "p_1", "p_2"]], each)
-        assert_allclose(found.sizes["user_share"], np.mean(each, axis=0))
-        assert_allclose(found.sizes["share"], np.average(p, 0, w))
-        assert_allclose(found.sizes["mean_length"], (w * rough.event_counts) @ p / (w @ p))
+        assert_allclose(found.sizes["model_user_share"], np.mean(each, axis=0))
+        assert_allclose(found.sizes["user_share"], np.bincount(np.argmax(each, 1), None, 3) / 9)
+        assert_allclose(found.sizes["model_share"], np.average(p, 0, w))
+        table = found.memberships.eval("mass = weight * count").eval("events = mass * n_events")
+        sums = table.groupby("cluster")[["count", "mass", "events"]].sum()
+        assert_allclose(table["mass"], w / w.mean())
+        assert_allclose(found.sizes["assigned"], sums["count"])
+        assert_allclose(found.sizes["share"], sums["mass"] / sums["mass"].sum())
+        assert_allclose(found.sizes["mean_length"], sums["events"] / sums["mass"])
         assert (found.memberships["cluster"] == found.model.predict(rough)).all()
 
     def test_steps_and_flows(self, rough):
@@ -111,11 +117,11 @@ def test_the_long_run_forecast_is_that_of_the_users_cluster():
         found.long_run_forecast("nobody")
 
 
-def test_planted_kinds_are_named_and_their_journeys_found():
+def test_planted_kinds_are_named_and_their_likeliest_paths_found():
     found = clusters()
     members = found.memberships.merge(check_ins().users, on="user")
     k = members.groupby("kind", observed=True)["cluster"].median().astype(int)
-    journeys = found.journeys(1)["journey"].droplevel("rank")
+    journeys = found.likeliest_paths(1)["path"].droplevel("rank")
     assert journeys[k["night owls"]] == ("restaurant", "bar", "home", "restaurant")
     assert journeys[k["visitors"]] == ("hotel", "cafe", "museum", "transit")
     assert journeys[k["commuters"]] == ("home", "transit", "office", "restaurant")
@@ -123,15 +129,15 @@ def test_planted_kinds_are_named_and_their_journeys_found():
     assert "bar" in found.descriptions[k["night owls"]]
 
 
-def test_a_journey_stops_where_its_members_do():
+def test_the_likeliest_path_stops_where_its_members_do():
     data = tm.Sequences([list("aaabbbbb")] * 9 + [list("aabbc")])
-    assert fit(data, 1).journeys()["journey"].tolist() == [("a", "b")]
-    assert fit(data, 1, end_state=True).journeys()["journey"].tolist() == [("a", "b", "<end>")]
+    assert fit(data, 1).likeliest_paths()["path"].tolist() == [("a", "b")]
+    assert fit(data, 1, end_state=True).likeliest_paths()["path"].tolist() == [("a", "b", "<end>")]
 
 
 def test_a_funnel_is_followed_to_its_end():
     found = fit(tm.Sequences([list("abcdefg")] * 9), 1, end_state=True)
-    assert found.journeys()["journey"].tolist() == [(*"abcdefg", "<end>")]
+    assert found.likeliest_paths()["path"].tolist() == [(*"abcdefg", "<end>")]
 
 
 def test_evidence_puts_a_common_difference_before_a_rare_one():
@@ -194,9 +200,10 @@ def test_an_end_state_gives_lengths_and_chances_of_reaching_goals():
     moves = [[[0.5, 0.2, 0.3], [0, 0, 1], [0, 0, 1]]]
     model = tm.MarkovMixture.from_parameters([1], [[1, 0, 0]], moves, ["look", "buy", "<end>"])
     found = tm.Clusters(model, model.sample(50, random_state=0), goals=["buy"])
-    assert_allclose(found.reach, [[0.4]])
+    assert_allclose(found.model_reach, [[0.4]])
     assert_allclose(found.sizes["expected_length"], [2.4])
-    assert "2.4 events expected; reaches buy 40%" in repr(found)
+    buyers = np.mean(["buy" in row for row in found.sequences])
+    assert f"Observed: reaches buy {buyers:.0%}" in repr(found)
 
 
 def test_labels_stay_text_in_a_notebook_and_a_terminal():
@@ -213,9 +220,9 @@ def test_labels_stay_text_in_a_notebook_and_a_terminal():
         (lambda c: tm.Clusters(tm.MarkovMixture(), weeks()), "not fitted"),
         (lambda c: tm.Clusters(weeks(), c.model), "must be a MarkovMixture"),
         (lambda c: tm.Clusters(c.model, [["x", "y"]]), "none of the model's states"),
-        (lambda c: tm.Clusters(c.model, weeks(), goals=["bar"]), "end_state=True"),
+        (lambda c: tm.Clusters(c.model, weeks(), goals=["zoo"]), "in goals, 'zoo' is not"),
         (lambda c: tm.Clusters(c.model, [["bar"]]).user_memberships, "no users"),
-        (lambda c: c.reach, "end_state=True"),
+        (lambda c: c.model_reach, "end_state=True"),
         (lambda c: c.coefficients, "without covariates"),
         (lambda c: c.transition_matrix(4), "from 0 to 3"),
         (lambda c: c.transition_matrix(0, ["zoo"]), "'zoo' is not one of the states"),

@@ -9,6 +9,7 @@ from trailmix.base.arguments import whole_number
 from trailmix.cli import output, reading
 from trailmix.cli.fitting import REAL, SIZES, WHOLE, add_run_options, arguments_for, sizes
 from trailmix.data.labels import Label
+lazy from trailmix.results.arrivals import checked_states
 lazy from trailmix.results.attribute_profiles import as_text
 
 
@@ -32,7 +33,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--bands", help="the parts of the clock (each step; 8 a day; 28 a week)", **WHOLE)
     add("--waits", action="store_true", help="also model the time between events")
     add("--end-state", action="store_true", help="model where sequences stop")
-    add("--goals", nargs="+", metavar="STATE", help="with --end-state, the states to reach")
+    add("--goals", nargs="+", metavar="STATE", help="count who reaches each of these")
+    add("--funnel", nargs="+", metavar="STATE", help="count who passes these steps, in order")
+    add("--funnel-by", metavar="COLUMN", help="divide the funnel by this, and not by cluster")
     add("--by", choices=("sequence", "user"), help="what is clustered (sequence)")
     add(
         "--covariates", nargs="+", action="extend", metavar="COLUMN", help="that membership follows"
@@ -64,8 +67,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> str:
     """Fit, write the results, and return the text to print."""
-    if args.goals and not args.end_state:
-        raise ValueError("--goals needs --end-state")
+    if args.funnel_by and not args.funnel:
+        raise ValueError("--funnel-by needs --funnel")
     if args.bootstrap is not None:
         whole_number("--bootstrap", args.bootstrap, 2)
     if args.unusual is not None:
@@ -78,16 +81,17 @@ def run(args: argparse.Namespace) -> str:
         params = arguments_for(args, tm.MarkovMixture, "n_clusters", "order")
         if args.forbidden:
             params["forbidden"] = [tuple(_as_labels(p, sequences.states)) for p in args.forbidden]
-        goals = args.goals and _as_labels(args.goals, sequences.states)
+        goals = _states_of("--goals", args.goals, sequences.states)
+        funnel = _states_of("--funnel", args.funnel, sequences.states)
         has_range = len(args.n_clusters) > 1 or len(args.order) > 1
         if has_range or args.criterion or args.cv is not None:
             choice = tm.select_clusters(
                 sequences, **arguments_for(args, tm.select_clusters) | params
             )
-            clusters = tm.Clusters(choice, sequences, goals)
+            clusters = tm.Clusters(choice, sequences, goals, funnel, args.funnel_by)
         else:
             model = tm.MarkovMixture(*args.n_clusters, order=args.order[0], **params)
-            clusters = tm.Clusters(model.fit(sequences), sequences, goals)
+            clusters = tm.Clusters(model.fit(sequences), sequences, goals, funnel, args.funnel_by)
         if args.bootstrap:
             clusters.bootstrap(args.bootstrap, args.random_state)
         clusters.profiled = list(dict.fromkeys([*args.profile_by, *clusters.profiled]))
@@ -103,9 +107,15 @@ def run(args: argparse.Namespace) -> str:
 def _keep_profiled_columns(args: argparse.Namespace) -> None:
     """Add them to ``--attributes``, but for those that the reader makes when it cuts the log."""
     cuts = {"session": args.session, "date": args.period, "start": args.gap}
-    columns = [name for name in args.profile_by if cuts.get(name) is None]
+    wanted = [*args.profile_by, args.funnel_by] if args.funnel_by else args.profile_by
+    columns = [name for name in wanted if cuts.get(name) is None]
     if columns:
         args.attributes = list(dict.fromkeys([*(args.attributes or []), *columns]))
+
+
+def _states_of(option: str, texts: list[str] | None, states: list[Label]) -> list[Label] | None:
+    """Checked before the fit, so that a slip of the pen costs no time."""
+    return checked_states(option, _as_labels(texts, states), states) if texts else None
 
 
 def _as_labels(texts: Iterable[Label], states: Iterable[Label]) -> list[Label]:

@@ -5,6 +5,7 @@ from trailmix.plot.checks import fit_check
 from trailmix.plot.colors import state_colors
 from trailmix.plot.days import routine, routines
 from trailmix.plot.fitting import choice, convergence
+from trailmix.plot.funnels import funnel
 from trailmix.plot.steps import journeys, members, shares
 from trailmix.plot.timing import migration, profile, shares_by_date, waits
 
@@ -13,6 +14,7 @@ __all__ = [
     "coefficients",
     "convergence",
     "fit_check",
+    "funnel",
     "initial",
     "journeys",
     "members",

@@ -43,7 +43,10 @@ def initial(clusters: Clusters, only: Only = None) -> Figure:
     figure, axes = panels([*titles.values()], size, room_for(labels), 0.45, note=note)
     for ax, chances in zip(axes, table.to_numpy(), strict=True):
         ax.barh(range(len(labels)), chances, 0.76, color=[*colors.values()])
-        ax.set(xlim=(0, 1.08 * max(table.to_numpy().max(), 0.01)), xlabel="chance of starting here")
+        ax.set(
+            xlim=(0, 1.08 * max(table.to_numpy().max(), 0.01)),
+            xlabel="model's chance of starting here",
+        )
         ax.xaxis.set(
             major_locator=MaxNLocator(4, steps=[1, 2, 5]), major_formatter=PercentFormatter(1, 0)
         )

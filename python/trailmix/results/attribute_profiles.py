@@ -96,6 +96,13 @@ def attribute_values(sequences: Sequences, attribute: str) -> NDArray[Any]:
     return _dates_if_written_so(values)
 
 
+def attribute_levels(sequences: Sequences, attribute: str) -> tuple[Indices, NDArray[np.object_]]:
+    """Each sequence's level, and the labels of the levels, of which none is pooled."""
+    values = attribute_values(sequences, attribute)
+    n = N_LEVELS if values.dtype.kind == "M" else len(values)  # dates are gathered into periods
+    return _levels(values, sequences.effective_weights(), n)
+
+
 def _dates_if_written_so(labels: NDArray[Any]) -> NDArray[Any]:
     """Readers keep a column of dates as text. If all start like 2024-03-01, give the days."""
     first = next((label for label in labels if label is not None), None)

@@ -28,13 +28,14 @@ _Z = 1.96  # the normal quantile of the upper limit
 class Bootstrap:
     """Each ``low`` and ``high`` is a limit of a 95% interval."""
 
-    clusters: pd.DataFrame  # share, low, high, stability (mean Jaccard index), found
+    clusters: pd.DataFrame  # the model's share, low, high, stability (mean Jaccard index), found
     transitions: pd.DataFrame  # from, to, probability, low, high; starts are from "<start>"
     n: int
     unit: str  # what was resampled
 
     def __repr__(self) -> str:
-        return f"{self.n} refits on resampled {self.unit}\n{self.clusters.round(3)}"
+        table = self.clusters.round(3).rename(columns={"share": "model_share"})
+        return f"{self.n} refits on resampled {self.unit}\n{table}"
 
 
 def _resampler(data: Sequences, rng: np.random.Generator) -> tuple[str, Callable[[], Floats]]:
@@ -114,7 +115,7 @@ def bootstrap(
 
     low, high = np.quantile(shares, _LIMITS, axis=0)
     # Refits to sparse data can vary even less than the shares of known members would.
-    share, n_units = members.sizes / members.sizes.sum(), _effective_number(members, unit)
+    share, n_units = members.model_shares, _effective_number(members, unit)
     low = np.minimum(low, _wilson(share * n_units, n_units, -_Z))
     high = np.maximum(high, _wilson(share * n_units, n_units, _Z))
     summary = {"share": share, "low": low, "high": high}

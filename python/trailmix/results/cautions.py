@@ -75,10 +75,13 @@ def cautions(clusters: CheckTables) -> list[str]:
         notes.append("Some sequences are impossible under this model.")
     if figures.separation < _POOR_SEPARATION:
         notes.append(
-            f"The clusters overlap (separation {figures.separation:.2f}): their shares mean "
-            "more than any one sequence's cluster does."
+            f"The clusters overlap (separation {figures.separation:.2f}): the model's shares "
+            "mean more than any one sequence's cluster does."
         )
-    if len(small := table.index[sizes["assigned"] < _FEW_MEMBERS]):
+    has_members = sizes["assigned"] > 0
+    if not has_members.all():
+        notes.append(f"No sequence is assigned to {_which(table.index[~has_members])}.")
+    if len(small := table.index[has_members & (sizes["assigned"] < _FEW_MEMBERS)]):
         notes.append(f"There are fewer than {_FEW_MEMBERS} sequences in {_which(small)}.")
     notes += [
         f"Cluster {b} duplicates cluster {a}." for a, b in (search.duplicates if search else [])

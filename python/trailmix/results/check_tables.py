@@ -7,13 +7,13 @@ import pandas as pd
 
 from trailmix.base.arguments import whole_number
 from trailmix.mixture.memberships import described
-from trailmix.results.cluster_tables import ClusterTables
 from trailmix.results.fit_check import fit_check
 from trailmix.results.parameters import Oddness
+from trailmix.results.path_tables import PathTables
 from trailmix.results.surprise import oddest_steps, surprise
 
 
-class CheckTables(ClusterTables):
+class CheckTables(PathTables):
     """The tables of ``Clusters`` that hold the data against the model."""
 
     _n_unusual = 20  # how many the files list; the command line can change it

@@ -16,7 +16,9 @@ from trailmix.mixture.fitted import Criteria
 from trailmix.mixture.memberships import described, membership_table
 from trailmix.mixture.model import Data
 from trailmix.mixture.states import Floats
-from trailmix.results import contrast, paths, trust
+from trailmix.results import contrast, naming, paths, trust
+from trailmix.results.arrivals import checked_states
+from trailmix.results.attribute_profiles import attribute_values
 from trailmix.results.parameters import Doubt, Parameters
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio, sums_by
 from trailmix.results.waits import duration_columns
@@ -31,7 +33,12 @@ class ClusterTables:
     """The tables of ``Clusters``, which adds the words that are made from them."""
 
     def __init__(
-        self, model: MarkovMixture | Choice, sequences: Data, goals: Sequence[Label] | None = None
+        self,
+        model: MarkovMixture | Choice,
+        sequences: Data,
+        goals: Sequence[Label] | None = None,
+        funnel: Sequence[Label] | None = None,
+        funnel_by: str | None = None,
     ) -> None:
         self.choice = model if isinstance(model, Choice) else None
         model = model.best if isinstance(model, Choice) else model
@@ -46,23 +53,26 @@ class ClusterTables:
         scaled = self._parameters.on_its_scale(self.sequences)
         self._members = Members(scaled, space, model.predict_proba(self.sequences))
         self._index = pd.RangeIndex(len(model.weights_), name="cluster")
-        if goals is not None:
-            self.model._annotate(goals=(goals,) if isinstance(goals, str | int) else tuple(goals))
-        self._goals = self.model._annotations.goals
-        for goal in [] if self._goals is None else self._goals:
-            if not space.end_state:
-                raise ValueError("goals need a model fitted with end_state=True")
-            space.code(goal)
         self.states: list[Label] = self._members.sequences.states
+        if goals is not None:
+            self.model._annotate(goals=tuple(self._checked_states("goals", goals)))
+        self._goals = self.model._annotations.goals
+        self.funnel_steps = None if funnel is None else self._checked_states("funnel", funnel)
+        self.funnel_by = funnel_by
+        if funnel_by is not None:
+            if funnel is None:
+                raise ValueError("funnel_by needs funnel=, the steps of the funnel")
+            attribute_values(self.sequences, funnel_by)
+
+    def _checked_states(self, name: str, given: Any) -> list[Label]:
+        return checked_states(name, given, [*self.states, *self.sequences.states])
 
     # Who they are
 
     @cached_property
     def _suggested(self) -> tuple[list[str], list[str]]:
-        empty = self._members.state_counts.sum(axis=0) < 0.1
-        return contrast.suggest(
-            self.state_shares, self.distinctive_states(6), self.distinctive(1), empty
-        )
+        twins = trust.length_twins(self._members, self._cells, self._probabilities)
+        return naming.suggest(self._members, self._cells, twins)
 
     @property
     def names(self) -> list[str]:
@@ -97,15 +107,18 @@ class ClusterTables:
 
     @cached_property
     def sizes(self) -> pd.DataFrame:
-        """Shares of the sequences and of the users, members by best cluster, and lengths."""
+        """The number ``assigned`` to each cluster, their share and length, and the model's."""
         members = self._members
-        table = pd.DataFrame({"share": members.sizes / members.sizes.sum()}, self._index)
+        shares = members.sizes / members.sizes.sum()
+        table = pd.DataFrame({"assigned": members.assigned, "share": shares}, self._index)
+        table["mean_length"] = members.state_counts.sum(axis=0) / pd.Series(members.sizes)
+        table["model_share"] = members.model_shares
         if self.sequences.users is not None:
             _, n_sequences, posteriors = members.by_user()
-            table["user_share"] = posteriors[n_sequences > 0].mean(axis=0)
-        assigned = np.bincount(members.cluster, self.sequences.counts, len(table))
-        table["assigned"] = assigned.astype(np.int64)
-        table["mean_length"] = ratio(members.state_counts.sum(axis=0), members.sizes)
+            posteriors = posteriors[n_sequences > 0]
+            n_users = np.bincount(posteriors.argmax(axis=1), minlength=len(table))
+            table.insert(2, "user_share", n_users / len(posteriors))
+            table["model_user_share"] = posteriors.mean(axis=0)
         if self._parameters.space.end_state:
             table["expected_length"] = self.model.expected_length()
         if self.sequences.times is not None:
@@ -114,10 +127,15 @@ class ClusterTables:
 
     @cached_property
     def memberships(self) -> pd.DataFrame:
-        """By sequence: its user and attributes, its best cluster, and each posterior ``p_k``."""
+        """By sequence: its user and attributes, its best cluster, each posterior ``p_k``, and
+        the ``weight``, ``count`` and ``n_events`` from which the other tables are counted."""
+        data = self._members.sequences
         table = membership_table(self._members.posteriors).rename_axis("sequence")
         if self.sequences.unfinished.any():
             table.insert(0, "unfinished", self.sequences.unfinished)
+        table["weight"] = ratio(self._members.weights, data.counts)
+        table["count"] = data.counts
+        table["n_events"] = data.event_counts
         return described(table, self.sequences)
 
     @cached_property
@@ -150,7 +168,7 @@ class ClusterTables:
 
     @cached_property
     def initial(self) -> pd.DataFrame:
-        """Starting probabilities."""
+        """The model's starting probabilities."""
         return self._by_state(self.model.initial_)
 
     @cached_property
@@ -161,12 +179,12 @@ class ClusterTables:
 
     @cached_property
     def popularity(self) -> pd.DataFrame:
-        """The paper's popularity: column sums of the transition matrix."""
+        """The paper's popularity: column sums of the model's transition matrix."""
         return self._by_state(self._parameters.popularity())
 
     @cached_property
     def stationary(self) -> pd.DataFrame:
-        """Long-run shares, from each cluster's own start."""
+        """The model's long-run shares, from each cluster's own start."""
         return self._by_state(self.model.stationary())
 
     @cached_property
@@ -174,14 +192,7 @@ class ClusterTables:
         """True where no member leaves the state, so that its row of transitions has no data."""
         moves = ~self._cells.is_start
         leaving = sums_by(self._cells.sources[moves], self._cells.counts[moves], len(self.states))
-        return self._by_state(leaving.T) < 0.5
-
-    @cached_property
-    def reach(self) -> pd.DataFrame:
-        """The chance of visiting each goal before the end. Needs ``end_state=True``."""
-        goals = self.main_states(6) if self._goals is None else self._goals
-        chances = {goal: self.model.reach_probability(goal) for goal in goals}
-        return pd.DataFrame(chances, self._index).rename_axis(columns="state")
+        return self._by_state(leaving.T) == 0
 
     def top_states(self, n: int = 3) -> pd.DataFrame:
         """The states of highest ``popularity``."""
@@ -245,16 +256,9 @@ class ClusterTables:
             if one_of("by", by, ("count", "probability")) == "count"
             else self._probabilities
         )
-        seen = (cells.counts >= 0.5) & ~cells.is_start[:, None]
+        seen = (cells.counts > 0) & ~cells.is_start[:, None]
         cluster, rank, row = largest(scores * seen, whole_number("n", n, 1))
         return ranked(cluster, rank, self._moves(row, cluster))
-
-    def journeys(self, n: int = 3, length: int | None = None) -> pd.DataFrame:
-        """From each likely start, the likeliest new move each time, until most members stop."""
-        if length is None:  # a funnel's first steps are often the same for all
-            length = 12 if self.model.end_state else 4
-        n, length = whole_number("n", n, 1), whole_number("length", length, 1, MAX_STEPS)
-        return paths.journeys(self._parameters, self._pairs, n, length)
 
     def shares_by_step(self, steps: int = 20, labelled: bool = False) -> pd.DataFrame:
         """The share of each cluster's sequences in each main state, or another, at each step.
@@ -306,7 +310,9 @@ class ClusterTables:
     def bootstrap(self, n: int = 100, random_state: RandomState = None) -> Bootstrap:
         """Refit on resampled users, or sequences. The result is kept as ``resampled``."""
         n = whole_number("n", n, 2)
-        self.resampled = bootstrap(self.model, self._members, self._cells, n, random_state)
+        members, parameters = self._members, self._parameters
+        cells = Cells.of(members, parameters.space, parameters.n_threads, shared=True)
+        self.resampled = bootstrap(self.model, members, cells, n, random_state)
         return self.resampled
 
     @cached_property

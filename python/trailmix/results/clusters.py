@@ -11,14 +11,16 @@ from trailmix.results.waits import in_seconds
 class Clusters(CheckTables, TimingTables):
     """A fitted mixture and sequences, as tables. Clusters are numbered as ``predict`` does.
 
-    Counts include copies, under weights of mean one. Each sequence counts in each cluster by its
-    posterior.
+    What a table states about members is counted from the sequences that are assigned to the
+    cluster, with their counts and weights. What comes from the parameters is called the model's.
 
     Args:
         model: A fitted ``MarkovMixture``, or the result of ``select_clusters``.
         sequences: The fitted data, or new data.
-        goals: With an end state, the states for ``reach``. By default, those saved with the
-            model, or else the six main ones.
+        goals: The states for ``reach``. By default, those saved with the model, or else the six
+            main ones.
+        funnel: The steps of a funnel for the summary, the report and the files.
+        funnel_by: An attribute by which to divide that funnel, in place of the clusters.
     """
 
     @property

@@ -1,4 +1,4 @@
-"""Clusters step by step: likely journeys, flows between steps, and real members."""
+"""Clusters step by step: the model's likeliest paths, flows between steps, and real members."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -57,7 +57,7 @@ def _walk(
     return tuple(space.states[code] for code in path), chance
 
 
-def journeys(parameters: Parameters, pairs: Cells, n: int, length: int) -> pd.DataFrame:
+def likeliest(parameters: Parameters, pairs: Cells, n: int, length: int) -> pd.DataFrame:
     stops = _last_stops(pairs)
     initial = np.vstack([parameters.after([[START]], k) for k in range(stops.shape[1])]).T
     cluster, rank, start = largest(initial * (initial >= _MINOR * initial.max(axis=0)), n)
@@ -66,7 +66,7 @@ def journeys(parameters: Parameters, pairs: Cells, n: int, length: int) -> pd.Da
         for k, first in zip(cluster.tolist(), start.tolist(), strict=True)
     ]
     chances = initial[start, cluster] * [chance for _, chance in walks]
-    return ranked(cluster, rank, {"journey": [path for path, _ in walks], "probability": chances})
+    return ranked(cluster, rank, {"path": [path for path, _ in walks], "probability": chances})
 
 
 def _with_other(states: Sequence[Label]) -> list[Label]:

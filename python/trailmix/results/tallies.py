@@ -1,4 +1,4 @@
-"""What each cluster's members did: counts shared out by the posteriors."""
+"""What each cluster's members did, counted from the sequences that are assigned to it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,17 +55,32 @@ def in_alphabet(sequences: Sequences, space: StateSpace) -> Sequences:
 
 
 class Members:
-    """Sequences in a model's alphabet, and how much of each lies in each cluster."""
+    """Sequences in a model's alphabet, each assigned to its most probable cluster.
+
+    Attributes:
+        weights: How much each sequence counts, copies included.
+        sizes: (K,) The weight of each cluster's members.
+        assigned: (K,) Their number, copies included.
+        model_shares: (K,) The mean of the posteriors, which is the model's idea of the shares.
+    """
 
     def __init__(self, sequences: Sequences, space: StateSpace, posteriors: Floats) -> None:
         self.sequences = in_alphabet(sequences, space)
         self.posteriors = posteriors
         self.cluster: Indices = self.posteriors.argmax(axis=1)
-        self.mass: Floats = self.posteriors
         self.weights: Floats = sequences.effective_weights()
-        if (self.weights != 1).any():
-            self.mass = self.posteriors * self.weights[:, None]
-        self.sizes: Floats = np.einsum("nk->k", self.mass)
+        n_clusters = posteriors.shape[1]
+        self.sizes = np.asarray(np.bincount(self.cluster, self.weights, n_clusters), float)
+        copies = np.where(self.weights > 0, sequences.counts, 0)
+        self.assigned: Indices = np.bincount(self.cluster, copies, n_clusters).astype(np.int64)
+        self.model_shares: Floats = np.einsum("n,nk", self.weights, posteriors) / self.sizes.sum()
+
+    @cached_property
+    def mass(self) -> Floats:
+        """(sequences, K) Each sequence's weight in its own cluster, and zero in the others."""
+        mass = np.zeros(self.posteriors.shape)
+        mass[np.arange(len(mass)), self.cluster] = self.weights
+        return mass
 
     @cached_property
     def state_counts(self) -> Floats:
@@ -91,10 +106,12 @@ class Cells:
     counts: Floats  # (cells, K)
 
     @classmethod
-    def of(cls, members: Members, space: StateSpace, n_threads: int) -> Self:
+    def of(cls, members: Members, space: StateSpace, n_threads: int, shared: bool = False) -> Self:
+        """With ``shared``, the model's counts: a sequence is in each cluster by its posterior."""
+        mass = members.posteriors * members.weights[:, None] if shared else members.mass
         units = Units(members.sequences, space)
         keys = units.observed_cells(n_threads)
-        return cls(space, keys, space.core.sum_by_cell(units.core, keys, members.mass))
+        return cls(space, keys, space.core.sum_by_cell(units.core, keys, mass))
 
     def first_order(self) -> Self:
         """The same events, knowing only the one state before each."""

@@ -64,8 +64,9 @@ def _divergence(per_sequence: Floats, chances: Floats) -> float:
     return float((np.diff(per_sequence) * log_ratios).sum())
 
 
-def _length_twins(cells: Cells, probabilities: Floats, lengths: Floats) -> list[int | None]:
+def length_twins(members: Members, cells: Cells, probabilities: Floats) -> list[int | None]:
     """For each cluster, one of quite another length that moves alike until it ends."""
+    lengths = ratio(members.state_counts.sum(axis=0), members.sizes)
     twins: list[int | None] = [None] * len(lengths)
     if not cells.space.end_state:  # the model cannot see lengths, so moves made the clusters
         return twins
@@ -103,7 +104,7 @@ def diagnostics(
     best = members.weights * left_out[np.arange(len(data)), members.cluster]
     certainty = ratio(*(np.bincount(members.cluster, w, n) for w in (best, members.weights)))
     table = pd.DataFrame({"certainty": certainty, "empty_rows": empty_rows.sum(axis=1)})
-    twins = _length_twins(cells, probabilities, ratio(events, members.sizes))
+    twins = length_twins(members, cells, probabilities)
     table["differs_mainly_in_length_from"] = pd.array(twins, "Int64")
     if data.users is not None:
         users, user = data.user_index()
