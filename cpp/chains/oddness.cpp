@@ -10,7 +10,8 @@
 namespace trailmix::chains {
 namespace {
 
-constexpr Index kSequencesPerTask = 1024;
+constexpr Index kSequencesPerTask = 4096;
+constexpr std::size_t kRememberedCells = 1024;  // enough for all moves among some thirty states
 
 // No loss or rarity counts for more, so that an impossible step has a finite score.
 constexpr double kMostLoss = 20;
@@ -45,7 +46,10 @@ class Forecaster {
         shares_(shares),
         logs_(padded_width(chains.n_clusters())),
         posterior_(shares.size()),
-        joint_(shares.size()) {}
+        joint_(shares.size()),
+        is_personal_(chains.is_personal()),
+        remembered_(kRememberedCells, -1),
+        chances_(kRememberedCells * shares.size()) {}
 
   void start() {
     habits_.clear();
@@ -54,15 +58,13 @@ class Forecaster {
 
   // The lower of the event's two chances. The forecaster then learns from the event.
   double observe(Key cell) {
-    std::ranges::fill(logs_, 0.0);
-    habits_.observe(cell, logs_.data());
+    const double* chances = chances_of(cell);
     double by_posterior = 0;
     double by_share = 0;
     for (std::size_t k = 0; k < shares_.size(); ++k) {
-      const double chance = std::exp(static_cast<float>(logs_[k]));  // half the time of a double
-      joint_[k] = posterior_[k] * chance;
+      joint_[k] = posterior_[k] * chances[k];
       by_posterior += joint_[k];
-      by_share += shares_[k] * chance;
+      by_share += shares_[k] * chances[k];
     }
     if (by_posterior > std::numeric_limits<double>::min()) {  // else no cluster is any likelier
       const double scale = 1 / by_posterior;
@@ -72,11 +74,26 @@ class Forecaster {
   }
 
  private:
+  // The event's chance in each cluster. Without habits it never changes, so it is remembered.
+  const double* chances_of(Key cell) {
+    const std::size_t slot = is_personal_ ? 0 : mix_bits(cell) % kRememberedCells;
+    double* chances = &chances_[slot * shares_.size()];
+    if (!is_personal_ && remembered_[slot] == cell) return chances;
+    remembered_[slot] = cell;
+    std::ranges::fill(logs_, 0.0);
+    habits_.observe(cell, logs_.data());
+    for (std::size_t k = 0; k < shares_.size(); ++k) chances[k] = std::exp(logs_[k]);
+    return chances;
+  }
+
   Habits habits_;
   std::span<const double> shares_;
   Doubles logs_;
   std::vector<double> posterior_;
   std::vector<double> joint_;
+  bool is_personal_;
+  std::vector<Key> remembered_;  // the cell whose chances each slot holds
+  std::vector<double> chances_;  // slots by clusters
 };
 
 // Puts the steps that the chains scored in their places among gaps and unknown states, and sums

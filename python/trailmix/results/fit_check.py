@@ -73,7 +73,7 @@ def _simulate(parameters: Parameters, data: Sequences, posteriors: Floats) -> Se
     weights = data.effective_weights()
     chances = weights / weights.sum()
     lengths = np.minimum(data.lengths, HORIZON)
-    affordable = _SIMULATED_EVENTS / max(chances @ lengths, 1)
+    affordable = _SIMULATED_EVENTS / max((chances * lengths).sum(), 1)
     n = int(np.clip(min(affordable, _SIMULATED_FOR_EACH * data.counts.sum()), *_SIMULATED))
     originals = rng.choice(len(data), n, p=chances)
     cumulative = posteriors[originals, :-1].cumsum(axis=1)
@@ -119,12 +119,13 @@ class _Counter:
         self._weights = data.effective_weights()
         has_users = data.users is not None and len(data.user_index()[0]) > 1
         self._groups = data.groups() if has_users else None
+        self._squares = self._weights**2 / data.counts.clip(min=1)  # each copy is independent
 
     def shares(self, codes: Indices, n_steps: int, with_lengths: bool) -> pd.DataFrame:
         """The columns check, step, column (a position in ``codes``, or -1), share and size."""
         data, weights, lengths = self._data, self._weights, self._data.lengths
-        rows = np.argsort(data.groups(), kind="stable")
-        total, size_of_all = weights.sum(), self._size(rows)
+        rows = np.arange(len(data)) if self._groups is None else np.argsort(self._groups)
+        total, size_of_all = weights.sum(), self._size(rows, weights[rows])
         # One line for each state in ``codes``, and a last one for gaps and all the others.
         line_of = np.full(len(data.states) + 1, len(codes))
         line_of[codes] = np.arange(len(codes))
@@ -138,24 +139,27 @@ class _Counter:
             has_reached[line, rows] = True
             if step >= n_steps:
                 continue
-            in_state = np.bincount(line, weights[rows], len(codes) + 1)[:-1]
-            present = rows[code != GAP]
-            shares, size = ratio(in_state, weights[present].sum()), self._size(present)
+            lasting = weights[rows]
+            present = lasting * (code != GAP)
+            in_state = np.bincount(line, lasting, len(codes) + 1)[:-1]
+            shares, size = ratio(in_state, present.sum()), self._size(rows, present)
             by_step += [("state", step + 1, i, share, size) for i, share in enumerate(shares)]
             if with_lengths:
-                by_length.append(("length", step + 1, -1, weights[rows].sum() / total, size_of_all))
+                by_length.append(("length", step + 1, -1, lasting.sum() / total, size_of_all))
         by_reach = [
-            ("reach", None, i, weights @ reached / total, size_of_all)
+            ("reach", None, i, weights.compress(reached).sum() / total, size_of_all)
             for i, reached in enumerate(has_reached[:-1])
         ]
         columns = ["check", "step", "column", "share", "size"]
         return pd.DataFrame([*by_step, *by_length, *by_reach], columns=columns)
 
-    def _size(self, rows: Indices) -> float:
-        """Kish's (Σ w)² / Σ w² over independent groups. ``rows`` must be in order of group."""
-        weights = self._weights[rows]
+    def _size(self, rows: Indices, weights: Floats) -> float:
+        """Kish's (Σ w)² / Σ w² over independent groups.
+
+        ``rows`` are in order of group, and ``weights`` are theirs, or 0 to leave a row out.
+        """
         if self._groups is None:
-            squares = weights @ (weights / self._data.counts[rows].clip(min=1))
+            squares = self._squares[rows].sum(where=weights > 0)
         else:
             starts = np.flatnonzero(np.diff(self._groups[rows], prepend=-1))
             squares = np.square(np.add.reduceat(weights, starts)).sum()
