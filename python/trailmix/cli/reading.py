@@ -43,8 +43,14 @@ _FILTERS = {
     "min_user_events": "Drop users with fewer events.",
 }
 # What still applies of a model's recipe when the new file needs another reader.
-_ANY_FORMAT = ("state_map", "min_state_count", "collapse_repeats", "tz")
-_ANY_FORMAT += ("final_states", "open_states")
+_ANY_FORMAT = (
+    "state_map",
+    "min_state_count",
+    "collapse_repeats",
+    "tz",
+    "final_states",
+    "open_states",
+)
 
 
 def add_options(

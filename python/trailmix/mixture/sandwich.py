@@ -78,7 +78,7 @@ class Groups:
         """
         sums = np.column_stack([self._sum(score) for score in scores])
         sums *= np.sqrt(self.copies / (1 - self._leverages(x)))[:, None]
-        return sums.T @ sums
+        return np.asarray(sums.T @ sums)
 
     def degrees_of_freedom(self, x: Floats, covariates: Covariates) -> Floats:
         """For each of the users' terms, by Satterthwaite's rule: fewer if few groups decide it."""
@@ -96,7 +96,7 @@ class Groups:
         squares = sum(self._sum(term) ** 2 for term in x.T)
         scale = sizes * (self.copies @ sizes)
         leverages = np.divide(squares, scale, out=np.zeros(len(sizes)), where=sizes > 0)
-        return leverages.clip(max=_MOST_LEVERAGE)
+        return np.asarray(leverages.clip(max=_MOST_LEVERAGE))
 
     def _sum(self, values: Floats) -> Floats:
         """The weighted total of each group."""

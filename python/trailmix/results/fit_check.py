@@ -73,8 +73,8 @@ def _simulate(parameters: Parameters, data: Sequences, posteriors: Floats) -> Se
     weights = data.effective_weights()
     chances = weights / weights.sum()
     lengths = np.minimum(data.lengths, HORIZON)
-    affordable = _SIMULATED_EVENTS / max((chances * lengths).sum(), 1)
-    n = int(np.clip(min(affordable, _SIMULATED_FOR_EACH * data.counts.sum()), *_SIMULATED))
+    affordable = _SIMULATED_EVENTS / max(float((chances * lengths).sum()), 1)
+    n = int(np.clip(min(affordable, _SIMULATED_FOR_EACH * int(data.counts.sum())), *_SIMULATED))
     originals = rng.choice(len(data), n, p=chances)
     cumulative = posteriors[originals, :-1].cumsum(axis=1)
     clusters = (cumulative < rng.random((n, 1))).sum(axis=1)
@@ -132,7 +132,7 @@ class _Counter:
         has_reached = np.zeros((len(codes) + 1, len(data)), bool)
 
         by_step, by_length = [], []
-        for step in range(max(n_steps, min(HORIZON, lengths.max()))):
+        for step in range(max(n_steps, min(HORIZON, int(lengths.max())))):
             rows = rows[lengths[rows] > step]
             code = data.codes[data.offsets[rows] + step]
             line = line_of[code]

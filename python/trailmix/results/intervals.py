@@ -94,8 +94,8 @@ class Levels:
         """
         missing = np.isnan(values)
         if missing.any():
-            level = np.where(missing | (self.weights == 0), -1, self.level)
-            return Levels(self._sequences, level, self.n_levels).mean(np.where(missing, 0, values))
+            known = np.where(missing | (self.weights == 0), -1, self.level)
+            return Levels(self._sequences, known, self.n_levels).mean(np.where(missing, 0, values))
         n = self.n_levels
         mean = np.bincount(self.level, self._parts * values, n)
         level, h, copies = self._by_group(slice(None), self.level, self._parts)

@@ -8,9 +8,10 @@ import pandas as pd
 from trailmix.base.tables import html_table, text_table
 from trailmix.results.cautions import cautions
 from trailmix.results.check_tables import CheckTables
-from trailmix.results.cluster_tables import MAX_STEPS, ClusterTables
+from trailmix.results.cluster_tables import MAX_STEPS
 from trailmix.results.contrast import rows_of
 from trailmix.results.path_tables import PathTables
+from trailmix.results.trust_tables import TrustTables
 from trailmix.results.wording import counted, duration, paragraph, path, percent
 from trailmix.results.yardsticks import Gain
 
@@ -22,7 +23,7 @@ _MODELS_OWN = {
 }
 
 
-def headline(clusters: ClusterTables) -> str:
+def headline(clusters: TrustTables) -> str:
     data = clusters.sequences
     n_copies = int(data.counts.sum())
     text = f"{counted(len(clusters.sizes), 'cluster')} in {counted(n_copies, 'sequence')}"
@@ -32,7 +33,7 @@ def headline(clusters: ClusterTables) -> str:
     return text
 
 
-def comparisons(clusters: ClusterTables) -> list[tuple[str, Gain]]:
+def comparisons(clusters: TrustTables) -> list[tuple[str, Gain]]:
     """Each simpler account by name, and the model's held-out gain over it."""
     yardsticks = clusters._yardsticks
     itself = yardsticks.own_chain if yardsticks.n_clusters == 1 else None
@@ -40,7 +41,7 @@ def comparisons(clusters: ClusterTables) -> list[tuple[str, Gain]]:
     return [(yardsticks.name_of(account), gain) for account, gain in gains if account != itself]
 
 
-def _held_out_verdict(clusters: ClusterTables) -> str:
+def _held_out_verdict(clusters: TrustTables) -> str:
     yardsticks = clusters._yardsticks
     if not (compared := comparisons(clusters)):
         return "There is too little data to tell whether a simpler model would predict as well."
@@ -52,7 +53,7 @@ def _held_out_verdict(clusters: ClusterTables) -> str:
     )
 
 
-def verdict(clusters: ClusterTables) -> str:
+def verdict(clusters: TrustTables) -> str:
     """The held-out comparison, then the fit to the sequences themselves."""
     figures = clusters._criteria
     text = f"{_held_out_verdict(clusters)} The log-likelihood is {figures.log_likelihood:,.1f}"
@@ -134,7 +135,7 @@ def as_html(clusters: CheckTables) -> str:
     return f"<p><b>{headline(clusters)}.</b> {verdict(clusters)}</p>{table}<ul>{notes}</ul>"
 
 
-def has_coefficients(clusters: ClusterTables) -> bool:
+def has_coefficients(clusters: TrustTables) -> bool:
     return bool(
         clusters._parameters.has_covariates and len(clusters.sizes) > 1 and clusters.is_fitted_data
     )

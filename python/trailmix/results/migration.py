@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trailmix.base.arguments import one_of
+from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Sequences
 from trailmix.data.times import Datetimes
 from trailmix.mixture.states import Indices
@@ -12,6 +13,8 @@ from trailmix.results.intervals import Levels
 from trailmix.results.waits import first_and_last
 
 _MOST_PERIODS = 40  # more would leave few sequences in each, and a chart of noise
+
+_BYTES_PER_EVENT = 60  # its code, time and old position, and its share of a sequence's columns
 
 
 def period_dates(sequences: Sequences) -> Datetimes | None:
@@ -57,6 +60,14 @@ def successive(sequences: Sequences) -> tuple[Indices, Indices]:
 
 def migration(sequences: Sequences, cluster: Indices, n_clusters: int) -> pd.DataFrame:
     """From each cluster to each: the users' moves, which have the later sequences' weights."""
+    if (sequences.counts != 1).any():  # a user's copies of a sequence follow one another
+        n_events = float(sequences.counts @ (sequences.lengths + 1.0))
+        require_memory(_BYTES_PER_EVENT * n_events, "writing out copies", "pass fewer sequences")
+        rows = np.repeat(np.arange(len(sequences)), sequences.counts)
+        sequences, cluster = (
+            sequences._with(counts=sequences.counts.clip(max=1))[rows],
+            cluster[rows],
+        )
     earlier, later = successive(sequences)
     if not len(later):
         raise ValueError(

@@ -11,13 +11,14 @@ from trailmix.base.arguments import whole_number
 from trailmix.data.labels import Label
 from trailmix.results import arrivals, journeys, paths
 from trailmix.results.attribute_profiles import attribute_levels
-from trailmix.results.cluster_tables import MAX_STEPS, ClusterTables
+from trailmix.results.cluster_tables import MAX_STEPS
 from trailmix.results.intervals import Levels
+from trailmix.results.trust_tables import TrustTables
 
 _DEFAULT_GOALS = 6
 
 
-class PathTables(ClusterTables):
+class PathTables(TrustTables):
     def journeys(self, n: int = 3, length: int | None = None) -> pd.DataFrame:
         """Real paths that are common in each cluster and tell it from the others.
 

@@ -29,7 +29,7 @@ def following(days: Datetimes, period: str) -> Datetimes:
         return days + _WEEK
     whole = days.astype(f"M8[{UNITS[period]}]")
     one = np.timedelta64(1, UNITS[period])
-    return (whole + one).astype("M8[D]")
+    return np.asarray(whole + one, "M8[D]")
 
 
 def shortest_period(dates: Datetimes, most: int) -> str:

@@ -40,7 +40,7 @@ class _Standard:
         band = np.searchsorted(edges, lengths, side="right")
         bands = pd.DataFrame({"log_length": np.log(lengths), "value": values}).groupby(band)
         middles = bands.mean()
-        spreads = np.maximum(bands["value"].std(ddof=0).to_numpy(), least_spread)
+        spreads = np.maximum(bands["value"].std(ddof=0).to_numpy(), least_spread).astype(np.float64)
         return cls(middles["log_length"].to_numpy(), middles["value"].to_numpy(), spreads)
 
     def scores(self, values: Floats, lengths: Indices) -> Floats:
