@@ -2,6 +2,10 @@
 #include "runtime/parallel.hpp"
 #include "simd/dispatch.hpp"
 
+namespace trailmix::bindings {
+void bind_outcomes(py::module_& module);
+}  // namespace trailmix::bindings
+
 PYBIND11_MODULE(_core, module) {
   using namespace trailmix;
   module.def("active_isa", &active_isa_name);
@@ -19,6 +23,7 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_priors(module);
   bindings::bind_fitting(module);
   bindings::bind_chains(module);
+  bindings::bind_outcomes(module);
   bindings::bind_dntm(module);
   bindings::bind_reading(module);
 }

@@ -373,3 +373,46 @@ def find_stays(
     _Floats,
     _Floats,
 ]: ...
+
+# The outcomes of open cases; see cpp/forecast/prefixes.hpp and forest.hpp.
+
+N_BINS: int
+
+type _Bins = NDArray[np.uint8]
+type _Forest = tuple[_Codes, _Codes, NDArray[np.uint64], _Codes, _Floats]
+
+def describe_pasts(
+    codes: _Codes,
+    offsets: _Indices,
+    cases: _Indices,
+    lengths: _Indices,
+    state_bins: _Codes,
+    n_main: int,
+    /,
+) -> tuple[_Bins, _Indices]: ...
+def describe_futures(
+    codes: _Codes,
+    offsets: _Indices,
+    cases: _Indices,
+    lengths: _Indices,
+    state_bins: _Codes,
+    n_main: int,
+    /,
+) -> tuple[NDArray[np.uint64], _Indices, _Indices, _Indices]: ...
+def grow_means(
+    bins: _Bins, groups: _Codes, targets: _Floats, n_trees: int, seed: int, /
+) -> _Forest: ...
+def grow_durations(
+    bins: _Bins,
+    groups: _Codes,
+    targets: _Floats,
+    remaining: _Floats,
+    elapsed: _Floats,
+    n_points: int,
+    n_trees: int,
+    seed: int,
+    /,
+) -> tuple[_Forest, NDArray[np.bool_]]: ...
+def find_leaves(
+    roots: _Codes, features: _Codes, left_bins: NDArray[np.uint64], children: _Codes, bins: _Bins, /
+) -> _Codes: ...

@@ -4,12 +4,16 @@ import copy
 from dataclasses import asdict, dataclass
 from typing import Self
 
+lazy import pandas as pd
+
 from trailmix.base.annotations import Annotations
 from trailmix.base.archive import Archive
 from trailmix.base.estimator import Estimator
-from trailmix.data.sequences import Label, as_sequences
+from trailmix.data.sequences import Label, Sequences, as_sequences
+from trailmix.forecast.outcomes import Outcomes
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.model import Data
+from trailmix.mixture.states import Floats
 
 _MIXTURE = "mixture."  # in front of the names of the mixture's arrays, in a saved file
 
@@ -19,6 +23,7 @@ class Parts:
     """What a forecaster learns."""
 
     mixture: MarkovMixture
+    outcomes: Outcomes | None  # None if no case was finished
 
 
 class Forecaster(Estimator[Parts]):
@@ -62,7 +67,9 @@ class Forecaster(Estimator[Parts]):
         mixture = copy.copy(self.model)  # a later fit of the caller's model must not change ours
         if mixture._fit is None:
             mixture.fit(sequences)
-        return self._set_fit(Parts(mixture), sequences)
+        goals = mixture._annotations.goals or ()
+        outcomes = Outcomes.learn(mixture._fitted, sequences, goals, self._threads)
+        return self._set_fit(Parts(mixture, outcomes), sequences)
 
     @property
     def model_(self) -> MarkovMixture:
@@ -82,6 +89,51 @@ class Forecaster(Estimator[Parts]):
     def _mixture_threads(self) -> int:
         return (self.model if self._fit is None else self.model_)._threads
 
+    # Open cases
+
+    def reach(self, sequences: Data, goal: Label) -> Floats:
+        """The chance that each case gets to a state, learnt from what the fitted cases did.
+
+        It allows for a case having no further event. A case that has been there already gets 1.
+
+        Args:
+            sequences: The cases so far. Their times are used if the fitted cases had times too.
+            goal: Any of the states.
+
+        Returns:
+            (n,) probabilities.
+
+        Example:
+            >>> forecaster.reach([["home", "search", "cart"]], "purchase")
+        """
+        return self._outcomes.reach(as_sequences(sequences), goal, self._threads)
+
+    def remaining_time(self, sequences: Sequences, level: float = 0.8) -> pd.DataFrame:
+        """The time from each open case's latest event to its last one.
+
+        A case is taken to go on, unless it is in a state where cases nearly always end.
+
+        Args:
+            sequences: The cases so far, with times.
+            level: The share of cases whose time should lie from ``low`` to ``high``; at most 0.95.
+
+        Returns:
+            A row for each case, with the timedeltas ``low``, ``median`` and ``high``.
+
+        Example:
+            >>> forecaster.remaining_time(open_tickets)["median"]
+        """
+        return self._outcomes.remaining_time(as_sequences(sequences), level, self._threads)
+
+    @property
+    def _outcomes(self) -> Outcomes:
+        if self._fitted.outcomes is None:
+            raise ValueError(
+                "all the fitted sequences were unfinished, so how cases turn out is unknown; "
+                "fit to a log in which some have ended"
+            )
+        return self._fitted.outcomes
+
     # Saving
 
     @property
@@ -96,6 +148,8 @@ class Forecaster(Estimator[Parts]):
             "mixture_annotations": asdict(self.model_._annotations),
         }
         arrays = {_MIXTURE + name: array for name, array in mixture.arrays.items()}
+        if self._fitted.outcomes is not None:
+            arrays |= self._fitted.outcomes.to_arrays()
         return Archive("Forecaster", header, arrays)
 
     @classmethod
@@ -112,4 +166,4 @@ class Forecaster(Estimator[Parts]):
             header["mixture_annotations"], mixture._n_groups
         )
         forecaster = cls(mixture, keep_history=bool(header["keep_history"]))
-        return forecaster._set_fit(Parts(mixture))
+        return forecaster._set_fit(Parts(mixture, Outcomes.from_archive(archive, mixture._fitted)))
