@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "chains/prior.hpp"
+#include "chains/chains.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::chains {
@@ -63,13 +63,6 @@ std::vector<Piece> count_visits(const Cells& cells, const Units& units,
     }
   });
   return pieces;
-}
-
-void softmax(std::span<double> scores) {
-  const double best = std::ranges::max(scores);
-  for (double& score : scores) score = std::exp(score - best);
-  const double total = em::sum(scores);
-  for (double& score : scores) score /= total;
 }
 
 // Counts by cell and their sums by row, in every context. A line has one for each cluster, and
@@ -130,7 +123,7 @@ class LeftOut {
         if (visits.empty()) return;
         const auto scores = std::span(posteriors).subspan(unit * n_clusters_, n_clusters_);
         score(unit, visits, *scratch, scores);
-        softmax(scores);
+        posterior_of(scores.data(), scores);
       });
     });
     return posteriors;
@@ -157,12 +150,17 @@ class LeftOut {
   // Calls use(line) for the lines of the cell and its row, and for theirs in each shorter context.
   template <class Use>
   void for_each_line(Tally& tally, Code cell, const Use& use) const {
-    for (Code row = -1; row != 0; cell = contexts_.parent(cell)) {
-      row = cells_.row_of(cell);
+    while (true) {
+      const Code row = cells_.row_of(cell);
       use(tally.cell(cell));
       use(tally.row(row));
+      if (is_last(row)) return;
+      cell = contexts_.parent(cell);
     }
   }
+
+  // Whether the row has no shorter context.
+  [[nodiscard]] bool is_last(Code row) const { return row == 0 || cells_.is_wait(row); }
 
   // Adds a count for each cluster. `counts` is a line, whose last place is filled here.
   void add(Tally& tally, Code cell, std::span<double> counts) const {
@@ -197,8 +195,9 @@ class LeftOut {
       return std::max(all_.cell(cell)[k] - own.cell(cell)[k], 0.0);
     };
     const auto total = [&](Index k) { return std::max(all_.row(row)[k] - own.row(row)[k], 0.0); };
-    if (row == 0) {
-      std::ranges::fill(chances, 1.0 / cells_.space().n_states);
+    if (is_last(row)) {
+      const Code n_listed = cells_.end(row) - cells_.begin(row) - 1;
+      std::ranges::fill(chances, 1.0 / n_listed);
     } else {
       chances_without(own, contexts_.parent(cell), chances);
     }
@@ -271,7 +270,7 @@ std::vector<double> left_out_posteriors(const std::shared_ptr<const Contexts>& c
   const Cells& cells = contexts->cells();
   const Index n_clusters = memberships.n_clusters;
   const Index n_priors = std::ssize(memberships.log_priors);
-  require(units.sequences.n_states <= cells.space().n_observable(), "the data has too many states");
+  units.sequences.require_within(cells.space());
   require(n_clusters > 0 && std::ssize(memberships.posteriors) == units.size() * n_clusters &&
               (n_priors == n_clusters || n_priors == units.size() * n_clusters) &&
               std::ssize(memberships.weights) == units.size() &&

@@ -32,7 +32,7 @@ def figures(log, **params):
     model = choice.models[1]
     clusters = tm.Clusters(model, log)
     tables = clusters.tables()
-    del tables["memberships"]
+    del tables["memberships"], tables["surprise"], tables["unusual"]
     tables["examples"] = tables["examples"].drop(columns="sequence")
     if "users" in tables:
         tables["users"] = tables["users"].query("sequences > 0").reset_index(drop=True)

@@ -173,7 +173,9 @@ class Sequences(Columns):
             events = np.repeat(chosen, all_lengths)
         else:
             distance_moved = self.offsets[rows] - offsets[:-1]
-            events = np.repeat(distance_moved, lengths) + np.arange(offsets[-1])
+            new_positions = np.arange(int(offsets[-1]))
+            distances = np.repeat(distance_moved, lengths)
+            events = distances + new_positions
         return self._with(
             offsets=offsets,
             left_out={},

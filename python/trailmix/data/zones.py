@@ -63,7 +63,9 @@ class ZoneTable:
         first, last = (times.min() // _ERA, times.max() // _ERA) if len(times) else (0, 0)
         is_short = last - first < _MOST_ERAS_TO_FILL
         eras = np.arange(first, last + 1) if is_short else np.unique(times // _ERA)
-        eras = np.unique(np.minimum(eras[:, None] + np.arange(-1, years_after + 1), _LAST_ERA))
+        neighbours = eras[:, None] + np.arange(-1, years_after + 1)
+        neighbours = np.minimum(neighbours, _LAST_ERA)
+        eras = np.unique(neighbours)
         entries = [entry for era in eras.tolist() for entry in _offsets_in_era(_Same(zone), era)]
         instants, offsets = np.array(entries, np.int64).T
         changed = np.flatnonzero(np.diff(offsets)) + 1
@@ -81,8 +83,11 @@ class ZoneTable:
 
     def instants(self, local: Times) -> Times:
         """A repeated time is taken as the first, and a skipped one as the moment of the change."""
-        ends = self.changes + np.maximum(self.offsets[:-1], self.offsets[1:])
+        before, after = self.offsets[:-1], self.offsets[1:]
+        larger = np.maximum(before, after)
+        ends = self.changes + larger
         stretch = np.searchsorted(ends, local, "right")
         latest = np.append(self.changes, np.iinfo(np.int64).max)
-        instants: Times = np.minimum(local - self.offsets[stretch], latest[stretch])
-        return instants
+        offset, limit = self.offsets[stretch], latest[stretch]
+        instants = local - offset
+        return np.minimum(instants, limit)

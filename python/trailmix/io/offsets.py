@@ -65,7 +65,9 @@ class OffsetColumn:
         rows = np.flatnonzero(wanted)
         order, bounds = _core.order_rows(codes[rows], len(self._cells), NO_TIMES)
         for code, zone in self._zones.items():
-            in_zone = rows[order[bounds[code] : bounds[code + 1]]]
+            first, end = int(bounds[code]), int(bounds[code + 1])
+            places = order[first:end]
+            in_zone = rows[places]
             if len(in_zone):
                 table = ZoneTable(zone, instants[in_zone])
                 shifts[in_zone] = table.offsets[table.stretch(instants[in_zone])]

@@ -252,7 +252,10 @@ def _names(stays: Rows, starts: Times, ends: Times, n_places: int) -> NDArray[An
         """Of each place among its user's, with those that have a name last."""
         order = np.lexsort((-spent, -score, names >= 0, owner))
         rank = np.empty(len(order), np.int64)
-        rank[order] = np.arange(len(order)) - np.searchsorted(owner[order], owner[order])
+        owners = owner[order]
+        first_of_owner = np.searchsorted(owners, owners)
+        places = np.arange(len(order))
+        rank[order] = places - first_of_owner
         return rank
 
     for name, window in enumerate([(_NIGHT, 7), (_OFFICE_HOURS, _WORKDAYS)]):

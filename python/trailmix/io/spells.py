@@ -155,7 +155,9 @@ def _whole_steps(
     is_final = np.zeros(len(starts), bool)
     is_final[offsets[1:] - 1] = True
     next_starts = np.append(starts[1:], 0)
-    stops = np.where(has_end | is_final, lasts + 1, np.maximum(next_starts, starts + 1))
+    until_next = np.maximum(next_starts, starts + 1)
+    until_end = lasts + 1
+    stops = np.where(has_end | is_final, until_end, until_next)
     n_unfinished = int(np.count_nonzero(is_final & ~has_end))
     left_out["unknown ends of last spells (now one step long)"] += n_unfinished
     return starts, stops

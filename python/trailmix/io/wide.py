@@ -118,7 +118,9 @@ def read_wide(
         user_codes, cells = rest.pop(0)
         keep(kept, user_codes != GAP, "rows with no user", left_out)
         ranks, names = ranked(cells)
-        users = names[ranks[user_codes[kept]]]
+        kept_codes = user_codes[kept]
+        kept_ranks = ranks[kept_codes]
+        users = names[kept_ranks]
 
     description = descriptors.describe([(column[kept], cells) for column, cells in rest], {})
     copies = description["counts"]

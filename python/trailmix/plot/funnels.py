@@ -59,7 +59,7 @@ def funnel(
             ax.barh(places, own["share"] + own["lost"], _BAR_HEIGHT, color=_LOST_COLOR)
             ax.barh(places, own["share"], _BAR_HEIGHT, color=ACCENT)
             ax.hlines(places, own["low"], own["high"], color=INK, linewidth=1)
-            for place, share, high in zip(places, own["share"], own["high"], strict=True):
+            for place, share, high in zip(places.tolist(), own["share"], own["high"], strict=True):
                 ax.text(high + 0.03, place, percent(share), va="center", size=SIZE, color=INK)
         ax.set(xlim=(0, _ROOM_FOR_FIGURES), xticks=[0, 0.5, 1], xlabel="share who get this far")
         ax.spines["bottom"].set_bounds(0, 1)

@@ -54,7 +54,10 @@ class Arrivals:
         if after is not None:
             earlier = np.full(len(data), len(data.codes))  # too late, for those who never came
             earlier[after.rows] = after.positions
-            positions = positions[positions > earlier[self._row_of_event[positions]]]
+            own_rows = self._row_of_event[positions]
+            last_step = earlier[own_rows]
+            is_later = positions > last_step
+            positions = positions[is_later]
         rows = self._row_of_event[positions]
         is_first = np.diff(rows, prepend=-1) > 0
         return Visits(rows[is_first], positions[is_first])

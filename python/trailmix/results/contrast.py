@@ -9,6 +9,17 @@ from scipy.special import rel_entr
 from trailmix.mixture.states import Floats
 from trailmix.results.tallies import Cells, Members, largest, ranked, ratio
 
+_TINY = 1e-300  # keeps an expected count of zero from making the logarithm infinite
+
+
+def _half_deviance(hits: Floats, trials: Floats, rate: Floats) -> Floats:
+    """The sum over hits and misses of observed * log(observed / expected)."""
+    misses = (trials - hits).clip(min=0)
+    expected_hits = trials * rate + _TINY
+    expected_misses = trials * (1 - rate) + _TINY
+    of_hits, of_misses = rel_entr(hits, expected_hits), rel_entr(misses, expected_misses)
+    return np.asarray(of_hits + of_misses)
+
 
 def contrast(counts: Floats, totals: Floats, n: int) -> tuple[Any, pd.DataFrame]:
     """Each cluster's n most over-represented rows. The evidence is the root of the likelihood
@@ -16,11 +27,7 @@ def contrast(counts: Floats, totals: Floats, n: int) -> tuple[Any, pd.DataFrame]
     pooled, everything = counts.sum(axis=1, keepdims=True), totals.sum(axis=1, keepdims=True)
     others, other_totals = np.maximum(pooled - counts, 0), np.maximum(everything - totals, 0)
     rate = ratio(pooled, everything).clip(1e-15, 1 - 1e-15)
-    half = sum(
-        rel_entr(hits, trials * rate + 1e-300)
-        + rel_entr(np.maximum(trials - hits, 0), trials * (1 - rate) + 1e-300)
-        for hits, trials in ((counts, totals), (others, other_totals))
-    )
+    half = _half_deviance(counts, totals, rate) + _half_deviance(others, other_totals, rate)
     share, elsewhere = ratio(counts, totals), ratio(others, other_totals)
     over = (share > elsewhere) & (counts > 0.5) & (other_totals > 0.5)
     evidence = np.sqrt(np.maximum(2 * half, 0)) * over

@@ -43,7 +43,9 @@ def fit_check(parameters: Parameters, members: Members, states: Sequence[Label])
     drawn = _Counter(simulated).shares(codes, n_steps, parameters.space.end_state)
 
     table = seen[["check", "step"]].astype({"step": "Int64"})
-    table["state"] = pd.Series(np.array([*states, None], object)[seen["column"]], dtype=object)
+    labels = np.array([*states, None], object)
+    state = labels[seen["column"].to_numpy()]
+    table["state"] = pd.Series(state, dtype=object)
     table["observed"] = seen["share"]
     table["modelled"] = drawn["share"]
     table["difference"] = drawn["share"] - seen["share"]

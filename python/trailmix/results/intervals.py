@@ -82,7 +82,8 @@ class Levels:
             sum_h2_y = summed(cells, self._h[rows] * self._parts[rows])
         sums = (self._sum_h2[:, None], sum_h2_y, sum_h2_y2)
         with np.errstate(divide="ignore", invalid="ignore"):
-            share = np.minimum(hit_weights / self.totals[:, None], 1)
+            totals = self.totals[:, None]
+            share = (hit_weights / totals).clip(max=1)
             low = np.where(share == 0, 0, _share_limit(share, *sums, extreme=0))
             high = np.where(share == 1, 1, _share_limit(share, *sums, extreme=1))
         return Estimate(share, low, high)
@@ -122,9 +123,12 @@ class Levels:
         """For each group within each cell: the cell, the sum of values, and how many independent
         copies share that sum."""
         if self._groups is None:
-            return cells, values, np.maximum(self._sequences.counts[rows], 1.0)
+            copies = self._sequences.counts[rows].astype(float)
+            return cells, values, copies.clip(min=1)
         n = len(self._sequences)
-        pair, keys = pd.factorize(cells * n + self._groups[rows])
+        groups = self._groups[rows]
+        pairs = cells * n + groups
+        pair, keys = pd.factorize(pairs)
         return keys // n, np.asarray(np.bincount(pair, values), float), np.ones(len(keys))
 
 

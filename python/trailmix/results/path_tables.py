@@ -159,4 +159,4 @@ class PathTables(TrustTables):
     def _wide(details: pd.DataFrame, states: Sequence[Label]) -> pd.DataFrame:
         shares = np.reshape(details["share"].to_numpy(), (-1, len(states)))
         index = details.index.get_level_values(0)[:: len(states)]
-        return pd.DataFrame(shares, index, pd.Index(states, dtype=object, name="state"))
+        return pd.DataFrame(shares, index, pd.Index(list(states), dtype=object, name="state"))

@@ -134,7 +134,8 @@ class Patterns:
         edges = np.zeros(len(self.codes) + 1, np.int16)
         edges[self._positions] = 1
         edges[self.ngram :] -= edges[: -self.ngram].copy()
-        shares = self._step_weights / np.maximum(np.cumsum(edges[:-1], dtype=np.int16), 1)
+        covering = np.cumsum(edges[:-1], dtype=np.int16)
+        shares = self._step_weights / covering.clip(min=1)
         n_steps = int(start.max(initial=0)) + self.ngram
         n_codes = len(self.words.layout.states) + 1
         parts = []

@@ -57,8 +57,8 @@ class Trait:
 
 def _histograms(cluster: Indices, bins: Indices, weights: Floats, n_clusters: int) -> Floats:
     n_bins = int(bins.max(initial=0)) + 1
-    counts = np.bincount(cluster * n_bins + bins, weights, n_clusters * n_bins)
-    counts = counts.reshape(n_clusters, n_bins)
+    sums = np.bincount(cluster * n_bins + bins, weights, n_clusters * n_bins)
+    counts = sums.reshape(n_clusters, n_bins)
     return ratio(counts, counts.sum(axis=1, keepdims=True))
 
 

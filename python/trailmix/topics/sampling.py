@@ -26,7 +26,9 @@ def draw_sequences(
     mixes = random.dirichlet(model.alpha, n)
     codes = np.empty((n, length), np.int32)
     for start in range(0, length, layout.ngram):
-        edges = np.cumsum(mixes * band_shares[bands[start]], axis=1)
+        in_band = band_shares[int(bands[start])]
+        odds = mixes * in_band
+        edges = np.cumsum(odds, axis=1)
         topics = (edges[:, :-1] <= random.random((n, 1)) * edges[:, -1:]).sum(axis=1)
         begin = (bands[start] * model.n_topics + topics) * n_states
         codes[:, start] = firsts.draw(begin, begin + n_states, random) - begin
