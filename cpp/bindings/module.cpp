@@ -4,6 +4,7 @@
 
 namespace trailmix::bindings {
 void bind_outcomes(py::module_& module);
+void bind_next_state(py::module_& module);
 }  // namespace trailmix::bindings
 
 PYBIND11_MODULE(_core, module) {
@@ -24,6 +25,7 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_fitting(module);
   bindings::bind_chains(module);
   bindings::bind_outcomes(module);
+  bindings::bind_next_state(module);
   bindings::bind_dntm(module);
   bindings::bind_reading(module);
 }

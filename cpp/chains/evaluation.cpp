@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "chains/ranking.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/vectors.hpp"
 
 namespace trailmix::chains {
 namespace {
@@ -12,14 +12,22 @@ namespace {
 constexpr Index kLeastEventsPerTask = 4096;
 constexpr Index kMostTasks = 256;  // each has working memory for every state
 
-// Adds `weight`, shared evenly, to the ranks that the true state might have.
-void add_rank(NextState::Place place, double weight, std::vector<double>& ranks) {
+}  // namespace
+
+void Evaluation::add(double chance, NextState::Place place, double weight) {
+  n_events += weight;
+  log_loss -= weight * std::log(chance);
   const Index end = std::min(place.above + place.tied, std::ssize(ranks));
-  for (Index rank = place.above; rank < end; ++rank)
+  for (Index rank = place.above; rank < end; ++rank) {
     ranks[rank] += weight / static_cast<double>(place.tied);
+  }
 }
 
-}  // namespace
+void Evaluation::add(const Evaluation& other) {
+  n_events += other.n_events;
+  log_loss += other.log_loss;
+  add_scaled(ranks, 1, other.ranks);
+}
 
 Evaluation evaluate(const Chains& chains, const Units& units, std::span<const double> weights,
                     const LogPriors& priors, Index n_ranks, int n_threads, Progress& progress) {
@@ -44,9 +52,7 @@ Evaluation evaluate(const Chains& chains, const Units& units, std::span<const do
       posterior_of(scores.data(), posterior);
       forecast.set(context, posterior);
       const double truth = forecast.chance(state);
-      sums.n_events += weight;
-      sums.log_loss -= weight * std::log(truth);
-      add_rank(forecast.place_of(truth, n_ranks), weight, sums.ranks);
+      sums.add(truth, forecast.place_of(truth, n_ranks), weight);
     };
     progress.should_stop();
     for (Index unit = pieces[piece]; unit < pieces[piece + 1]; ++unit) {
@@ -76,11 +82,7 @@ Evaluation evaluate(const Chains& chains, const Units& units, std::span<const do
   });
 
   Evaluation total{0, 0, std::vector<double>(n_ranks)};
-  for (const Evaluation& part : parts) {
-    total.n_events += part.n_events;
-    total.log_loss += part.log_loss;
-    for (Index rank = 0; rank < n_ranks; ++rank) total.ranks[rank] += part.ranks[rank];
-  }
+  for (const Evaluation& part : parts) total.add(part);
   return total;
 }
 

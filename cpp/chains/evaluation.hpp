@@ -1,7 +1,7 @@
 // Scoring one-step forecasts against what happened.
 #pragma once
 
-#include "chains/chains.hpp"
+#include "chains/ranking.hpp"
 #include "runtime/progress.hpp"
 
 namespace trailmix::chains {
@@ -11,6 +11,10 @@ struct Evaluation {
   double n_events = 0;
   double log_loss = 0;
   std::vector<double> ranks;  // how often the true state came first, second, ...; ties are shared
+
+  // One forecast, which gave the true state this chance and this place.
+  void add(double chance, NextState::Place place, double weight);
+  void add(const Evaluation& other);
 };
 
 // Forecasts every transition. A sequence's first state only informs the posterior. Weights and

@@ -8,7 +8,6 @@ namespace trailmix::chains {
 namespace {
 
 constexpr Index kRowsPerTask = 256;
-constexpr double kRounding = 1 + 1e-12;  // a mixture may exceed its bound by rounding
 
 }  // namespace
 
@@ -85,24 +84,14 @@ double NextState::chance(Code state) const {
 }
 
 NextState::Place NextState::place_of(double its_chance, Index enough) const {
-  const Cells& cells = chains_.cells();
   Place place;
-  const auto compare = [&](Code state) {
+  double least = its_chance;
+  for_each_likely(least, [&](Code state) {
     const double other = chance(state);
     place.above += other > its_chance ? 1 : 0;
     place.tied += other == its_chance ? 1 : 0;
-  };
-  for (const Code state : own_states_) compare(state);
-
-  for (std::size_t tier = 0; tier < tiers_.size(); ++tier) {
-    const auto [row, total_weight] = tiers_[tier];
-    for (Code i = cells.begin(row) + 1; i < cells.end(row) && place.above < enough; ++i) {
-      if (kRounding * total_weight * sorted_[i].bound < its_chance) break;
-      const Code state = cells.state(sorted_[i].cell);
-      const bool was_compared = copying_[state] > 0 || (tier > 0 && find(tier - 1, state) >= 0);
-      if (!was_compared) compare(state);
-    }
-  }
+    if (place.above >= enough) least = kStopScan;
+  });
   return place;
 }
 

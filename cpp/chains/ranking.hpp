@@ -32,7 +32,27 @@ class NextState {
   // Counts no further once `enough` states are likelier.
   [[nodiscard]] Place place_of(double its_chance, Index enough) const;
 
+  // Calls visit(state) once for each state whose chance could reach `least`, the likelier ones
+  // roughly first. The visitor may raise `least`, and so end the scan sooner.
+  template <class Visit>
+  void for_each_likely(const double& least, const Visit& visit) const {
+    const Cells& cells = chains_.cells();
+    for (const Code state : own_states_) visit(state);
+    for (std::size_t tier = 0; tier < tiers_.size(); ++tier) {
+      const auto [row, total_weight] = tiers_[tier];
+      for (Code i = cells.begin(row) + 1; i < cells.end(row); ++i) {
+        if (kRounding * total_weight * sorted_[i].bound < least) break;
+        const Code state = cells.state(sorted_[i].cell);
+        const bool was_visited = copying_[state] > 0 || (tier > 0 && find(tier - 1, state) >= 0);
+        if (!was_visited) visit(state);
+      }
+    }
+  }
+  static constexpr double kStopScan = 2;  // as `least`: no chance reaches it
+
  private:
+  static constexpr double kRounding = 1 + 1e-12;  // a mixture may exceed its bound by rounding
+
   // The context's own row, then each that it backs off to.
   struct Tier {
     Code row;

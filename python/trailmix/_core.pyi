@@ -37,6 +37,83 @@ class Units:
         waits: NDArray[np.int8],
     ) -> None: ...
 
+class EventLog:
+    def __init__(
+        self,
+        units: Units,
+        instants: _Indices,
+        local_times: _Indices,
+        began_earlier: NDArray[np.bool_],
+        unfinished: NDArray[np.bool_],
+        log_priors: _Floats,
+        /,
+    ) -> None: ...
+
+class Users:
+    def __init__(
+        self,
+        log: EventLog,
+        history: EventLog,
+        order: _Indices,
+        runs: _Indices,
+        share_cluster: bool,
+        /,
+    ) -> None: ...
+
+class Knowledge:
+    EXPERTS_AT: list[int]
+    REGIMES: int
+    WIDTH: int
+    MOST_CANDIDATES: int
+    def __init__(
+        self,
+        chains: Chains,
+        keys: NDArray[np.uint64],
+        counts: _Floats,
+        frequencies: _Floats,
+        chance_of_stay: float,
+        /,
+    ) -> None: ...
+    @staticmethod
+    def count(chains: Chains, log: EventLog, weights: _Floats, n_threads: int, /) -> Knowledge: ...
+    def contents(self) -> tuple[NDArray[np.uint64], _Floats, _Floats, float]: ...
+    def chances(
+        self,
+        exponents: NDArray[np.float32],
+        users: Users,
+        instants: _Indices,
+        local_times: _Indices,
+        n_threads: int,
+        /,
+    ) -> _Floats: ...
+    def likeliest(
+        self,
+        exponents: NDArray[np.float32],
+        users: Users,
+        instants: _Indices,
+        local_times: _Indices,
+        top: int,
+        n_threads: int,
+        /,
+    ) -> tuple[_Codes, _Floats]: ...
+    def evaluate(
+        self,
+        exponents: NDArray[np.float32],
+        users: Users,
+        weights: _Floats,
+        n_ranks: int,
+        n_threads: int,
+        /,
+    ) -> list[tuple[float, float, _Floats]]: ...
+
+class KnownChoices:
+    def __init__(
+        self, knowledge: Knowledge, users: Users, weights: _Floats, one_in: float, n_threads: int, /
+    ) -> None: ...
+    def derivatives(
+        self, level: int, exponents: NDArray[np.float32], n_threads: int, /
+    ) -> tuple[float, _Floats, _Floats]: ...
+
 class Timing:
     def __init__(self, n_bands: int, steps_per_band: int, n_wait_bins: int) -> None: ...
 

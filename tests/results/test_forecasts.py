@@ -29,7 +29,7 @@ def test_the_evaluation_equals_forecasts_made_one_by_one():
     entropy = -later[1] @ np.log(later[0] / later[0].sum()) / later[1].sum()
     assert_allclose(table.loc["frequencies", "log_loss"], entropy, rtol=0.01)
     assert table.index[0] == "mixture with history"
-    assert table["log_loss"].is_monotonic_increasing
+    assert table.loc[:"frequencies", "log_loss"].is_monotonic_increasing
     assert_allclose(table["top_99"], 1)
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from trailmix.base.notices import quietly
 from trailmix.base.printing import printable, printable_lines
 from trailmix.data.sequences import Sequences
 from trailmix.io.folders import files_on_disk
+lazy from trailmix.forecast.experts import Experts
 lazy from trailmix.report.folder import fill
 lazy from trailmix.report.staging import staged
 lazy from trailmix.results.clusters import Clusters
@@ -27,8 +29,14 @@ def draft_for(
 
 
 def save(draft: Path | None, results: Clusters | Routines, title: str) -> None:
-    if draft is not None:
-        fill(draft, results, title)
+    """Write the results. A model of clusters gets what ``trailmix predict`` needs to forecast."""
+    if draft is None:
+        return
+    experts = None
+    if isinstance(results, Clusters):
+        with quietly():  # they were given once
+            experts = Experts.fit(results.model, results.sequences, results.model._threads)
+    fill(draft, results, title, experts)
 
 
 def names_of(files: list[str]) -> str:

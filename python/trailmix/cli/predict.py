@@ -9,6 +9,7 @@ import trailmix as tm
 from trailmix.base.arguments import whole_number
 from trailmix.base.printing import printable
 from trailmix.cli import output, reading
+lazy from trailmix.forecast.experts import Experts
 lazy from trailmix.report.spreadsheets import write_tables
 lazy from trailmix.results.forecasts import likely_states
 
@@ -34,21 +35,39 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     reading.add_options(parser, sequences=True, days=True)
 
 
-def _clusters(model: tm.MarkovMixture, args: argparse.Namespace) -> Found:
+def _ahead(
+    saved: tm.MarkovMixture | tm.Forecaster,
+    sequences: tm.Sequences,
+    history: tm.Sequences | None,
+    args: argparse.Namespace,
+) -> pd.DataFrame:
+    """The next state is the forecaster's, if the file has one. Later ones are the mixture's."""
+    steps = 1 if args.steps is None else args.steps
+    top = 3 if args.top is None else args.top
+    if isinstance(saved, tm.Forecaster):
+        if steps == 1:
+            return saved.next_states(sequences, top, history=history)
+        return likely_states(saved.model_, sequences, steps, top, history)
+    experts = Experts.saved_with(saved, args.model) if steps == 1 else None
+    if experts is None:
+        return likely_states(saved, sequences, steps, top, history)
+    return experts.likeliest(sequences, top, None, history, saved._threads)
+
+
+def _clusters(saved: tm.MarkovMixture | tm.Forecaster, args: argparse.Namespace) -> Found:
+    model = saved.model_ if isinstance(saved, tm.Forecaster) else saved
     if args.unusual is not None:
         whole_number("--unusual", args.unusual, 1)
     args.covariates = model.covariates
-    sequences = reading.read_for_model(args, model, model.states_, clock=None)
+    sequences = reading.read_for_model(args, saved, model.states_, clock=None)
     history = None
     if sequences.users is None and (model.by == "user" or args.history):
         raise ValueError(f"{'--history' if args.history else 'a model of users'} needs --user")
     if args.history:
         earlier = argparse.Namespace(**vars(args) | {"files": args.history})
-        history = reading.read_for_model(earlier, model, model.states_, clock=None)
+        history = reading.read_for_model(earlier, saved, model.states_, clock=None)
     clusters = tm.Clusters(model, sequences)
-    steps = 1 if args.steps is None else args.steps
-    top = 3 if args.top is None else args.top
-    ahead = likely_states(model, sequences, steps, top, history)
+    ahead = _ahead(saved, sequences, history, args)
     scores = pd.Series(model.score_samples(sequences), ahead.index, name="log_likelihood")
     columns = [clusters.memberships, scores, clusters.surprise, ahead]
     tables = {"predictions": pd.concat(columns, axis=1)}
@@ -85,7 +104,7 @@ def run(args: argparse.Namespace) -> str:
     sources = [args.model, *args.files, *(args.history or [])]
     with output.draft_for(args.output, "predictions", sources) as draft:
         model = tm.load(args.model)
-        if isinstance(model, tm.MarkovMixture):
+        if isinstance(model, tm.MarkovMixture | tm.Forecaster):
             summary, tables = _clusters(model, args)
         else:
             summary, tables = _routines(model, args)

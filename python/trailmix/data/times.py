@@ -86,12 +86,12 @@ def flattened_times(rows: Any, offsets: NDArray[np.int64]) -> Any:
     for i, (row, length) in enumerate(zip(rows, lengths, strict=True)):
         if len(row) != length:
             raise ValueError(f"sequence {i} has {length:,} labels, but {len(row):,} times")
-    if rows and all(map(_is_datetime64, rows)):
+    if rows and all(map(is_datetime64, rows)):
         return np.concatenate(rows)
     return list(chain.from_iterable(rows))
 
 
-def _is_datetime64(values: Any) -> bool:
+def is_datetime64(values: Any) -> bool:
     """Of NumPy's type, which has no zone, and not of a type of pandas that has one."""
     dtype = getattr(values, "dtype", None)
     return isinstance(dtype, np.dtype) and dtype.kind == "M"
@@ -101,7 +101,7 @@ def checked_times(
     times: Any, codes: Codes, offsets: NDArray[np.int64]
 ) -> tuple[Datetimes, Locality]:
     """A copy in microseconds. Times that have a zone become UTC, and the zone is kept."""
-    array, zone = (np.array(times, "M8[us]"), None) if _is_datetime64(times) else _parsed(times)
+    array, zone = (np.array(times, "M8[us]"), None) if is_datetime64(times) else parsed_times(times)
     if array.shape != codes.shape:
         raise ValueError(
             f"times must have one value for each of the {len(codes):,} codes, "
@@ -116,7 +116,7 @@ def checked_times(
     return array, Locality(zone)
 
 
-def _parsed(times: Any) -> tuple[Datetimes, tzinfo | None]:
+def parsed_times(times: Any) -> tuple[Datetimes, tzinfo | None]:
     wanted = "times must be datetimes or text such as '2024-03-01 14:30', in one zone or in none"
     if not pd.api.types.is_list_like(times):
         raise ValueError(f"{wanted}, not {times!r:.60}")

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 
 lazy import pandas as pd
 
@@ -10,6 +10,8 @@ from trailmix.base.annotations import Annotations
 from trailmix.base.archive import Archive
 from trailmix.base.estimator import Estimator
 from trailmix.data.sequences import Label, Sequences, as_sequences
+from trailmix.forecast import kept
+from trailmix.forecast.experts import Experts
 from trailmix.forecast.outcomes import Outcomes
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.model import Data
@@ -23,6 +25,8 @@ class Parts:
     """What a forecaster learns."""
 
     mixture: MarkovMixture
+    experts: Experts
+    history: Sequences | None  # only with keep_history
     outcomes: Outcomes | None  # None if no case was finished
 
 
@@ -67,9 +71,12 @@ class Forecaster(Estimator[Parts]):
         mixture = copy.copy(self.model)  # a later fit of the caller's model must not change ours
         if mixture._fit is None:
             mixture.fit(sequences)
+        states = mixture._fitted.space.observable
+        history = kept.history_of(sequences, states) if self.keep_history else None
+        experts = Experts.fit(mixture, sequences, self._threads)
         goals = mixture._annotations.goals or ()
         outcomes = Outcomes.learn(mixture._fitted, sequences, goals, self._threads)
-        return self._set_fit(Parts(mixture, outcomes), sequences)
+        return self._set_fit(Parts(mixture, experts, history, outcomes), sequences)
 
     @property
     def model_(self) -> MarkovMixture:
@@ -88,6 +95,63 @@ class Forecaster(Estimator[Parts]):
     @property
     def _mixture_threads(self) -> int:
         return (self.model if self._fit is None else self.model_)._threads
+
+    # The next state
+
+    def predict_proba(
+        self, sequences: Data, at: Any = None, *, history: Sequences | None = None
+    ) -> Floats:
+        """The chance of each state coming next, after each sequence.
+
+        A user's earlier sequences are history. With times, that means all of the user's events up
+        to the sequence's last; without them, the user's sequences that stand before it.
+
+        Args:
+            sequences: A ``Sequences``, or a list of lists of labels.
+            at: When the next event happens, if that is known: one time, or one for each sequence.
+                NumPy datetimes are read as ``sequences.times`` are. Other times that have no zone
+                are on the local clock. NaT means unknown.
+            history: More of the users' earlier sequences, which get no forecast themselves. It
+                takes the place of the history that ``keep_history`` kept.
+
+        Returns:
+            (n, C) probabilities, in the order of ``states_``.
+
+        Example:
+            >>> forecaster.predict_proba(this_week, at="2024-03-08 19:00")
+        """
+        sequences = as_sequences(sequences)
+        history = self._history_for(sequences, history)
+        return self._fitted.experts.chances(sequences, at, history, self._threads)
+
+    def next_states(
+        self, sequences: Data, top: int = 3, at: Any = None, *, history: Sequences | None = None
+    ) -> pd.DataFrame:
+        """The likeliest next states. Unlike ``predict_proba``, it does not visit every state.
+
+        Args:
+            sequences: As for ``predict_proba``, as are ``at`` and ``history``.
+            top: How many states to list.
+
+        Returns:
+            A row for each sequence, with ``next_1``, ``probability_1``, ``next_2`` and so on.
+
+        Example:
+            >>> forecaster.next_states([["home", "transit"]], top=2)
+        """
+        sequences = as_sequences(sequences)
+        history = self._history_for(sequences, history)
+        return self._fitted.experts.likeliest(sequences, top, at, history, self._threads)
+
+    def _history_for(self, sequences: Sequences, given: Sequences | None) -> Sequences | None:
+        if given is None:
+            return kept.of_users_in(sequences, self._fitted.history)
+        given = as_sequences(given)
+        if sequences.users is None or given.users is None:
+            raise ValueError(
+                "history and sequences both need users; pass users=, or user= to the reader"
+            )
+        return given
 
     # Open cases
 
@@ -142,12 +206,18 @@ class Forecaster(Estimator[Parts]):
 
     def _to_archive(self) -> Archive:
         mixture = self.model_._to_archive()
-        header = {
+        header: dict[str, Any] = {
             "keep_history": bool(self.keep_history),
             "mixture": mixture.header,
             "mixture_annotations": asdict(self.model_._annotations),
         }
         arrays = {_MIXTURE + name: array for name, array in mixture.arrays.items()}
+        arrays |= self._fitted.experts.arrays()
+        if self._fitted.history is not None:
+            header["history_users"], history = kept.to_saved(
+                self._fitted.history, self._fitted.history.states
+            )
+            arrays |= history
         if self._fitted.outcomes is not None:
             arrays |= self._fitted.outcomes.to_arrays()
         return Archive("Forecaster", header, arrays)
@@ -166,4 +236,10 @@ class Forecaster(Estimator[Parts]):
             header["mixture_annotations"], mixture._n_groups
         )
         forecaster = cls(mixture, keep_history=bool(header["keep_history"]))
-        return forecaster._set_fit(Parts(mixture, Outcomes.from_archive(archive, mixture._fitted)))
+        experts = Experts.from_archive(mixture._fitted, archive)
+        history = None
+        if "history_users" in header:
+            states = mixture._fitted.space.observable
+            history = kept.from_saved(header["history_users"], archive, states)
+        outcomes = Outcomes.from_archive(archive, mixture._fitted)
+        return forecaster._set_fit(Parts(mixture, experts, history, outcomes))

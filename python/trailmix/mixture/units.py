@@ -19,7 +19,7 @@ _BYTES_PER_EVENT = 28
 _BYTES_PER_SEQUENCE = 80
 
 
-def _rows_by_user(sequences: Sequences) -> Indices:
+def rows_by_user(sequences: Sequences) -> Indices:
     """The position of each copy, user by user.
 
     A user with no copies at all keeps one of each sequence, so as to be scored like any other.
@@ -76,7 +76,7 @@ class Units:
         if self.by_user:
             _, user = sequences.user_index()
             if (np.diff(user) < 0).any() or (sequences.counts != 1).any():
-                self._rows = _rows_by_user(sequences)
+                self._rows = rows_by_user(sequences)
                 user = user[self._rows]
                 sequences = sequences._with(counts=sequences.counts.clip(max=1))[self._rows]
             self.runs = np.append(0, np.cumsum(np.bincount(user)))

@@ -1,4 +1,4 @@
-"""How well a mixture forecasts, beside simpler models."""
+"""How well a model forecasts, beside simpler ones."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,8 @@ import pandas as pd
 from trailmix.base.arguments import whole_number
 from trailmix.base.notices import quietly
 from trailmix.data.sequences import Sequences, as_sequences
+from trailmix.forecast import Forecaster
+from trailmix.forecast.experts import Experts, ranked_states
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.model import Data
 from trailmix.results.parameters import Parameters
@@ -17,14 +19,28 @@ _BATCH = 2**23  # probabilities at a time
 
 
 def evaluate_forecasts(
-    model: MarkovMixture, train: Data, test: Data, top: Iterable[int] = (1, 3, 5)
+    model: MarkovMixture | Forecaster, train: Data, test: Data, top: Iterable[int] = (1, 3, 5)
 ) -> pd.DataFrame:
     """Forecast each transition in ``test`` from the events before it.
 
-    The table gives the log loss in nats and how often the truth is among the ``top`` few. The
-    baselines are fitted to ``train``, as the model should have been. Where there are users, one
-    row also knows each user's earlier sequences in ``test``.
+    Args:
+        model: A fitted forecaster or mixture. For a mixture, the rows of a forecaster are fitted
+            here. History that a forecaster has kept is not used.
+        train: What the model was fitted to. The baselines are fitted to it too.
+        test: The sequences to forecast. A user's earlier sequences in it are history.
+        top: The lengths of the lists of likeliest states that are scored.
+
+    Returns:
+        A row for each way to forecast, all on the same events, with the log loss in nats and how
+        often the truth is among the ``top`` few.
+
+    Example:
+        >>> train, test = weeks.split(0.2, random_state=0)
+        >>> tm.evaluate_forecasts(tm.Forecaster(tm.MarkovMixture(4)).fit(train), train, test)
     """
+    experts, n_threads = None, model._threads
+    if isinstance(model, Forecaster):
+        model, experts = model.model_, model._fitted.experts
     train, test = as_sequences(train), as_sequences(test)
     ranks = [whole_number("top", k, 1) for k in (top if isinstance(top, Iterable) else [top])]
     n_ranks = min(max(ranks, default=1), len(model.states_))
@@ -41,6 +57,8 @@ def evaluate_forecasts(
         scores["frequencies"] = single.without_context().evaluate(
             test, use_history=False, n_ranks=n_ranks
         )
+        experts = experts or Experts.fit(model, train, n_threads)
+        scores |= experts.evaluate(test, n_ranks, n_threads)
     return pd.DataFrame(
         [
             {"log_loss": score.log_loss}
@@ -56,7 +74,7 @@ def likely_states(
     model: MarkovMixture, prefixes: Sequences, steps: int, top: int, history: Sequences | None
 ) -> pd.DataFrame:
     """For each prefix, the ``top`` states of ``model.forecast`` and their probabilities."""
-    states = pd.Index(model.states_, dtype=object)
+    states = model.states_
     top, size = min(whole_number("top", top, 1), len(states)), _BATCH // len(states) + 1
     codes, chances = np.empty((top, len(prefixes)), np.int64), np.empty((top, len(prefixes)))
     for first in range(0, len(prefixes), size):
@@ -67,8 +85,4 @@ def likely_states(
             at = (np.arange(len(table)), best)
             chances[rank, part], table[at] = table[at], 0
     codes[chances == 0] = -1
-    columns: dict[str, object] = {}
-    for rank in range(top):
-        columns[f"next_{rank + 1}"] = pd.Categorical.from_codes(codes[rank], states)
-        columns[f"probability_{rank + 1}"] = chances[rank]
-    return pd.DataFrame(columns).rename_axis("sequence")
+    return ranked_states(states, codes.T, chances.T)
