@@ -168,6 +168,7 @@ void Panel::count_own(const Situation& now) {
   constexpr float kHours = 3;
   constexpr float kDays = 72;       // hours
   constexpr float kWaitsApart = 3;  // that is, one is 2.8 times as long as the other
+  constexpr float kLately = 64;     // events; older ones get no vote for being close in time
   const Moment& here = now.moment;
   float age = 0;
   float slow = 1;
@@ -188,7 +189,7 @@ void Panel::count_own(const Situation& now) {
     votes[kOwnSecondOrder] += then.before == here.before ? same_move : 0;
     votes[kOwnInSequence] += memory.turn == now.turn ? 1.0F : 0.0F;
 
-    if (here.last_time.is_known() && then.next_time.is_known()) {
+    if (age <= kLately && here.last_time.is_known() && then.next_time.is_known()) {
       const float hours = hours_between(then.next_time, here.last_time);
       votes[kOwnLastHours] += fading(hours * (1 / kHours));
       votes[kOwnLastDays] += fading(hours * (1 / kDays));
@@ -212,8 +213,9 @@ void Panel::count_own(const Situation& now) {
           then.next_time.is_weekend() == here.next_time.is_weekend() ? near.hour : 0;
       votes[kOwnRecentAtHour] += near.hour * slow;
       votes[kOwnMovesAtPartOfDay] += near.part_of_day * same_move;
-      votes[kOwnHoursBefore] +=
-          fading(hours_between(then.next_time, here.next_time) * (1 / kHours));
+      if (age <= kLately) {
+        votes[kOwnHoursBefore] += fading(hours_between(then.next_time, here.next_time) / kHours);
+      }
     }
     if (here.wait >= 0 && then.wait >= 0) {
       const float alike =

@@ -63,12 +63,14 @@ def test_predict_merges_the_states_that_were_rare_in_the_fit(run, more, has_reci
 
 def test_the_next_state_is_the_forecasters(run):
     run(f"cluster {WEEKS} -k 2 --n-init 1 -o out")
-    forecaster = tm.Forecaster(tm.load("out/model.npz")).fit(weeks())
+    model = tm.load("out/model.npz")
+    log = model.read("log.csv")
+    forecaster = tm.Forecaster(model).fit(log)
     forecaster.save("forecaster.npz")
     for file in ("out/model.npz", "forecaster.npz"):
         run(f"predict {file} {WEEKS} -o new")
         table = pd.read_csv("new/predictions.csv")
-        assert_allclose(table["probability_1"], forecaster.predict_proba(weeks()).max(axis=1))
+        assert_allclose(table["probability_1"], forecaster.predict_proba(log).max(axis=1))
 
 
 def test_history_informs_a_forecast(run):

@@ -168,7 +168,9 @@ def test_a_time_says_nothing_of_the_end_and_forbidden_moves_have_no_chance():
     assert_array_equal(timed[:, 1] == 0, log.codes[log.offsets[1:] - 1] == 0)
 
 
-@pytest.mark.parametrize("rows", [[list("abab" * 50)], [["a"]], [["a", "b"], ["b"]], [["a", "a"]] * 9])
+@pytest.mark.parametrize(
+    "rows", [[list("abab" * 50)], [["a"]], [["a", "b"], ["b"]], [["a", "a"]] * 9]
+)
 def test_tiny_logs_and_odd_prefixes(rows):
     forecaster = tm.Forecaster(tm.MarkovMixture(1)).fit(rows)
     with pytest.warns(UserWarning, match="does not know"):

@@ -3,10 +3,12 @@
 import copy
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any, Self
 
+from numpy.typing import NDArray
 lazy from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
 
 from trailmix.base.annotations import Annotations
@@ -18,6 +20,7 @@ from trailmix.data.sequences import Sequences
 lazy from trailmix.io import replay
 lazy from trailmix.io.table import Source
 
+ATTACHED = "attached."
 _LONGEST_REPR = 60  # characters; a longer argument, such as an array, is shown as "..."
 
 
@@ -41,6 +44,8 @@ class Estimator[Fit](ABC):
     _fit: Fit | None = None
     _recipe: Recipe | None = None
     _annotations = Annotations()
+    # Arrays that a higher layer keeps in this model's file. Their names begin with ``ATTACHED``.
+    _attached: Mapping[str, NDArray[Any]] = frozendict()
 
     # Arguments
 
@@ -80,6 +85,7 @@ class Estimator[Fit](ABC):
         self._fit = fit
         self._recipe = None if sequences is None else sequences.recipe
         self._annotations = Annotations()
+        self._attached = {}
         return self
 
     @property
@@ -166,13 +172,15 @@ class Estimator[Fit](ABC):
             "recipe": None if self._recipe is None else self._recipe.to_json(),
             "annotations": asdict(self._annotations),
         }
-        write_archive(path, replace(archive, header={**archive.header, **shared}))
+        arrays = {**self._attached, **archive.arrays}
+        write_archive(path, replace(archive, header={**archive.header, **shared}, arrays=arrays))
 
     @classmethod
     def _restore(cls, archive: Archive) -> Self:
         """The inverse of ``_write``."""
         model = cls._from_archive(archive)
         model.n_threads = None  # the saved number suited the machine that fitted the model
+        model._attached = {k: v for k, v in archive.arrays.items() if k.startswith(ATTACHED)}
         header = archive.header
         if header["version"] >= 2:  # version 1 holds only arguments and parameters
             model._annotations = Annotations.from_json(header["annotations"], model._n_groups)

@@ -32,11 +32,11 @@ def save(draft: Path | None, results: Clusters | Routines, title: str) -> None:
     """Write the results. A model of clusters gets what ``trailmix predict`` needs to forecast."""
     if draft is None:
         return
-    experts = None
     if isinstance(results, Clusters):
         with quietly():  # they were given once
             experts = Experts.fit(results.model, results.sequences, results.model._threads)
-    fill(draft, results, title, experts)
+        experts.attach_to(results.model)
+    fill(draft, results, title)
 
 
 def names_of(files: list[str]) -> str:

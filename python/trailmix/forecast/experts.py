@@ -11,6 +11,7 @@ lazy import pandas as pd
 from trailmix import _core
 from trailmix.base.archive import Archive, reading_archive
 from trailmix.base.arguments import whole_number
+from trailmix.base.estimator import ATTACHED
 from trailmix.base.files import PathLike
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Label, Sequences
@@ -135,18 +136,18 @@ class Experts:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_archive, (self.mixture, Archive("", {}, self.arrays()))
 
-    def save_with(self, model: MarkovMixture, path: PathLike) -> None:
-        """Write a file that opens as the mixture, and in which ``saved_with`` finds the experts."""
-        archive = model._to_archive()
-        model._write(path, replace(archive, arrays={**archive.arrays, **self.arrays()}))
+    def attach_to(self, model: MarkovMixture) -> None:
+        """Have the mixture save these experts in its own file, where ``saved_with`` finds them."""
+        model._attached = {ATTACHED + name: array for name, array in self.arrays().items()}
 
     @classmethod
     def saved_with(cls, model: MarkovMixture, path: PathLike) -> Self | None:
         """The experts in the file that this mixture was loaded from, if it has any."""
-        with reading_archive(path) as archive:
-            if _EXPONENTS not in archive.arrays:
-                return None
-            return cls.from_archive(model._fitted, archive)
+        if not model._attached:
+            return None
+        with reading_archive(path) as archive:  # which explains any damage
+            arrays = {name.removeprefix(ATTACHED): array for name, array in model._attached.items()}
+            return cls.from_archive(model._fitted, replace(archive, arrays=arrays))
 
 
 def ranked_states(states: Sequence[Label], codes: NDArray[Any], chances: Floats) -> pd.DataFrame:

@@ -23,15 +23,15 @@ _FOLDS = 3  # one is held out
 _SEED = 0  # the same data always gets the same exponents
 # A few hundred exponents need no more examples than this. With many states, each has more
 # candidates, and the limit on those comes first.
-_MOST_EXAMPLES = 24_000
-_MOST_CANDIDATES = 600_000
+_MOST_EXAMPLES = 8_000
+_MOST_CANDIDATES = 320_000
 
 # Precisions of normal priors: of the exponents that regimes share, around those that give the
 # mixture's own forecast; and of each regime's exponents, around the shared ones.
 _SHARED_PRECISION = 20.0
 _REGIME_PRECISION = 100.0
 _MOST_STEPS = 30
-_SMALL_GAIN = 0.5  # nats in all. Newton's last step is taken unchecked if it promises less.
+_SMALL_GAIN = 5.0  # nats in all. Newton's last step is taken unchecked if it promises less.
 
 
 def learn_exponents(mixture: Fitted, sequences: Sequences, settings: Settings) -> Exponents:

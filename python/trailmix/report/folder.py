@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from trailmix.base.files import PathLike
-from trailmix.forecast.experts import Experts
-from trailmix.mixture import MarkovMixture
 from trailmix.report.page import require_results, write_report
 from trailmix.report.spreadsheets import write_tables
 from trailmix.report.staging import staged
@@ -37,17 +35,12 @@ def write_results(results: Clusters | Routines, folder: PathLike, title: str | N
         fill(draft, results, title)
 
 
-def fill(
-    draft: Path, results: Clusters | Routines, title: str | None, experts: Experts | None = None
-) -> None:
-    """Write the files of ``write_results`` into an empty folder. Experts go in ``model.npz``."""
+def fill(draft: Path, results: Clusters | Routines, title: str | None) -> None:
+    """Write the files of ``write_results`` into an empty folder."""
     with ThreadPoolExecutor(1) as aside:  # DuckDB writes while Python draws
         writing = aside.submit(write_tables, results.tables(), draft)
         write_report(results, draft / "report.html", title)
         named = copy.copy(results.model)
         named._annotate(names=tuple(results.names))
-        if experts is not None and isinstance(named, MarkovMixture):
-            experts.save_with(named, draft / "model.npz")
-        else:
-            named.save(draft / "model.npz")
+        named.save(draft / "model.npz")
         writing.result()
