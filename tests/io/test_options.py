@@ -39,7 +39,11 @@ def read(path, line):
         ("from,to,job\n1,2,a\n3,3,b\n", "--start from --end to --state job", ["aab"]),
         ("a b\nc\n", "", ["ab", "c"]),
         ("0,1\n1,2\n", "--columns 0 1 --states 2 1 --final-states 2", ["01", "12"]),
-        (LOG, f"{EVENTS} --since 2020-01-13 --whole-starts --open-within 1d", ["a"]),
+        (
+            LOG + "z,2020-01-21 00:00,a,40,A\n",
+            f"{EVENTS} --since 2020-01-14 --whole-starts --open-within 1d",
+            ["a"],
+        ),
         (WEEPLACES, "--city Rome --tz Europe/Rome", ["F" * 10]),
         (LOG, f"{EVENTS} --slot 12h --hold 1h", ["a.", "c.", "a."]),
         (LOG, "--user who --time when --lat lat --lon lat --slot 12h", ["h."]),

@@ -167,7 +167,7 @@ def test_options_combine_save_and_print(options, tmp_path):
     model.save(tmp_path / "model.npz")
     assert_array_equal(tm.load(tmp_path / "model.npz").score_samples(log), model.score_samples(log))
     clusters = tm.Clusters(model, log)
-    tm.write_results(clusters, tmp_path / "out")
+    assert np.isfinite(clusters.tables()["surprise"]["surprise"]).all()
     assert "2 clusters" in repr(clusters)
     again = tm.MarkovMixture(
         2, init=model, method="em", smoothing=1, end_state=model.end_state

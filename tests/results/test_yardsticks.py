@@ -122,6 +122,6 @@ def test_new_data_need_not_suit_the_forbidden_moves_or_the_covariates():
 
 def test_an_order_past_the_limit_is_left_out():
     log = Kinds(2, 8).draw(60)
-    found = fit(log, 2, order=tm._core.StateSpace.highest_order(8))
+    found = fit(log, 2, order=tm._core.StateSpace.highest_order(8, tm._core.Timing(0, 0, 0)))
     assert np.isnan(found.quality["held_out_gain_over_next_order"])
     assert np.isfinite(found.quality[GAIN])

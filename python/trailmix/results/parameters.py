@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trailmix.base.notices import quietly
 from trailmix.data.sequences import Sequences
 from trailmix.data.weighting import mean_weight
 from trailmix.mixture import MarkovMixture
@@ -84,8 +83,11 @@ class Parameters:
         return evaluate(self._fitted, sequences, use_history, n_ranks, self.n_threads)
 
     def oddness(self, sequences: Sequences) -> Oddness:
-        """Each sequence is judged alone, whatever its user and its covariates."""
-        units = self._one_by_one(sequences)
+        """Each sequence is judged alone and by its moves, whatever its user, covariates and times.
+
+        The core counts a clock of steps by itself.
+        """
+        units = Units(sequences, self.space)
         chains = self._fitted.chains.core
         own_states = (*sequences.states, END) if self.space.end_state else tuple(sequences.states)
         given = Units(sequences, StateSpace(own_states, end_state=self.space.end_state)).core
@@ -105,15 +107,11 @@ class Parameters:
         self, clusters: Indices, lengths: Indices, data: Sequences, rows: Indices
     ) -> Sequences:
         """As ``simulate``, with each sequence's events at the times of one of ``data``'s rows."""
-        seed, units = 0, self._one_by_one(data).core
+        seed, units = 0, Units(data, self._fitted.space).core
         codes, offsets = self._fitted.chains.core.sample_at_times(
             clusters.astype(np.int32), lengths, units, rows.astype(np.int32), seed, self.n_threads
         )
         return Sequences.from_codes(codes, offsets, self.space.observable)
-
-    def _one_by_one(self, sequences: Sequences) -> Units:
-        with quietly():  # that times are missing was said once, and a simulation has none
-            return Units(sequences, self._fitted.space)
 
     def without_context(self) -> Parameters:
         """The same model, forecasting by the frequencies of the states alone."""
