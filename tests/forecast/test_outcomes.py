@@ -7,6 +7,7 @@ import pytest
 import trailmix as tm
 from bench.statistics import outcomes as logs
 from bench.statistics.outcomes import DAY, fitted
+from trailmix.cli import main
 
 START = np.datetime64("2024-01-01")
 
@@ -147,3 +148,31 @@ def test_errors_name_the_remedy(forecaster, visits):
         fitted([["a", "b"]], 1).remaining_time(visits[1])
     with pytest.raises(ValueError, match="all the fitted sequences were unfinished"):
         fitted(tm.Sequences([["a", "b"]], unfinished=[True]), 1).reach([["a"]], "b")
+
+
+def test_a_rare_state_that_is_named_as_a_goal_gets_a_forest_of_its_own():
+    paths = [[state, 100] for state in range(40)] * 100 + [[0, 99, 100]] * 300
+    forecaster = tm.Forecaster(tm.MarkovMixture(1), goals=[99]).fit(paths)
+    np.testing.assert_allclose(forecaster.reach([[0], [1]], 99), [0.75, 0], atol=0.06)
+    with pytest.raises(ValueError, match="98 is not one of the states"):
+        tm.Forecaster(tm.MarkovMixture(1), goals=[98]).fit(paths)
+
+
+def test_the_command_predicts_outcomes(tmp_path):
+    tickets = logs.help_desk("states seen", 300, 0)
+    under_way = logs.heads(tickets, np.arange(20), np.arange(20) % 3 + 1)
+    tickets.to_frame().to_csv(tmp_path / "old.csv", index=False)
+    under_way.to_frame().to_csv(tmp_path / "open.csv", index=False)
+    columns = ["--session", "sequence", "--state", "state", "--time", "time"]
+    fit = ["cluster", tmp_path / "old.csv", *columns, "-k", 2, "--goals", "escalate"]
+    assert main([*map(str, fit), "-o", str(tmp_path / "fit")]) == 0
+    predict = ["predict", tmp_path / "fit/model.npz", tmp_path / "open.csv", "-o", tmp_path / "new"]
+    assert main([*map(str, predict)]) == 0
+
+    written = pd.read_csv(tmp_path / "new/predictions.csv")
+    model = tm.load(tmp_path / "fit/model.npz")
+    forecaster = tm.Forecaster(model).fit(model.read(tmp_path / "old.csv"))
+    cases = model.read(tmp_path / "open.csv")
+    np.testing.assert_allclose(written["reach_escalate"], forecaster.reach(cases, "escalate"), 1e-4)
+    for name, times in forecaster.remaining_time(cases).items():
+        np.testing.assert_allclose(written[f"remaining_{name}_seconds"], times.dt.total_seconds())

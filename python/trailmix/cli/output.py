@@ -8,7 +8,7 @@ from trailmix.base.notices import quietly
 from trailmix.base.printing import printable, printable_lines
 from trailmix.data.sequences import Sequences
 from trailmix.io.folders import files_on_disk
-lazy from trailmix.forecast.experts import Experts
+lazy from trailmix.forecast import Forecaster
 lazy from trailmix.report.folder import fill
 lazy from trailmix.report.staging import staged
 lazy from trailmix.results.clusters import Clusters
@@ -34,8 +34,8 @@ def save(draft: Path | None, results: Clusters | Routines, title: str) -> None:
         return
     if isinstance(results, Clusters):
         with quietly():  # they were given once
-            experts = Experts.fit(results.model, results.sequences, results.model._threads)
-        experts.attach_to(results.model)
+            forecaster = Forecaster(results.model).fit(results.sequences)
+        forecaster._attach_to(results.model)
     fill(draft, results, title)
 
 

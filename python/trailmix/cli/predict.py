@@ -9,9 +9,9 @@ import trailmix as tm
 from trailmix.base.arguments import whole_number
 from trailmix.base.printing import printable
 from trailmix.cli import output, reading
-lazy from trailmix.forecast.experts import Experts
 lazy from trailmix.report.spreadsheets import write_tables
 lazy from trailmix.results.forecasts import likely_states
+lazy from trailmix.results.waits import in_seconds
 
 type Found = tuple[str, dict[str, pd.DataFrame]]
 
@@ -41,17 +41,29 @@ def _ahead(
     history: tm.Sequences | None,
     args: argparse.Namespace,
 ) -> pd.DataFrame:
-    """The next state is the forecaster's, if the file has one. Later ones are the mixture's."""
+    """The next state and the outcomes are the forecaster's, if the file has one.
+
+    Later states are the mixture's.
+    """
     steps = 1 if args.steps is None else args.steps
     top = 3 if args.top is None else args.top
     if isinstance(saved, tm.Forecaster):
-        if steps == 1:
-            return saved.next_states(sequences, top, history=history)
-        return likely_states(saved.model_, sequences, steps, top, history)
-    experts = Experts.saved_with(saved, args.model) if steps == 1 else None
-    if experts is None:
-        return likely_states(saved, sequences, steps, top, history)
-    return experts.likeliest(sequences, top, None, history, saved._threads)
+        forecaster = saved
+    else:
+        found = tm.Forecaster._saved_with(saved, args.model)
+        if found is None:
+            return likely_states(saved, sequences, steps, top, history)
+        forecaster = found
+
+    if steps == 1:
+        states = forecaster.next_states(sequences, top, history=history)
+    else:
+        states = likely_states(forecaster.model_, sequences, steps, top, history)
+    outcomes = forecaster._fitted.outcomes
+    if outcomes is None:
+        return states
+    goals = forecaster.model_._annotations.goals or ()
+    return states.join(in_seconds(outcomes.table(sequences, goals, forecaster._threads)))
 
 
 def _clusters(saved: tm.MarkovMixture | tm.Forecaster, args: argparse.Namespace) -> Found:

@@ -1,7 +1,7 @@
 """The product of experts that forecasts the next state. See cpp/forecast/experts.hpp."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 lazy import pandas as pd
 
 from trailmix import _core
-from trailmix.base.archive import Archive, reading_archive
+from trailmix.base.archive import Archive
 from trailmix.base.arguments import whole_number
-from trailmix.base.estimator import ATTACHED
-from trailmix.base.files import PathLike
 from trailmix.base.runtime import require_memory
 from trailmix.data.sequences import Label, Sequences
 from trailmix.forecast.exponents import Exponents, learn_exponents
@@ -135,19 +133,6 @@ class Experts:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_archive, (self.mixture, Archive("", {}, self.arrays()))
-
-    def attach_to(self, model: MarkovMixture) -> None:
-        """Have the mixture save these experts in its own file, where ``saved_with`` finds them."""
-        model._attached = {ATTACHED + name: array for name, array in self.arrays().items()}
-
-    @classmethod
-    def saved_with(cls, model: MarkovMixture, path: PathLike) -> Self | None:
-        """The experts in the file that this mixture was loaded from, if it has any."""
-        if not model._attached:
-            return None
-        with reading_archive(path) as archive:  # which explains any damage
-            arrays = {name.removeprefix(ATTACHED): array for name, array in model._attached.items()}
-            return cls.from_archive(model._fitted, replace(archive, arrays=arrays))
 
 
 def ranked_states(states: Sequence[Label], codes: NDArray[Any], chances: Floats) -> pd.DataFrame:

@@ -1,18 +1,21 @@
 """The estimator."""
 
 import copy
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
+from numpy.typing import NDArray
 lazy import pandas as pd
 
 from trailmix.base.annotations import Annotations
-from trailmix.base.archive import Archive
-from trailmix.base.estimator import Estimator
+from trailmix.base.archive import Archive, reading_archive
+from trailmix.base.estimator import ATTACHED, Estimator
+from trailmix.base.files import PathLike
 from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.forecast import kept
 from trailmix.forecast.experts import Experts
-from trailmix.forecast.outcomes import Outcomes
+from trailmix.forecast.outcomes import LEVEL, Outcomes, goal_code
 from trailmix.mixture import MarkovMixture
 from trailmix.mixture.model import Data
 from trailmix.mixture.states import Floats
@@ -29,12 +32,18 @@ class Parts:
     history: Sequences | None  # only with keep_history
     outcomes: Outcomes | None  # None if no case was finished
 
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """What is saved besides the mixture and any history."""
+        return self.experts.arrays() | ({} if self.outcomes is None else self.outcomes.to_arrays())
+
 
 class Forecaster(Estimator[Parts]):
     """Forecasts that join a mixture's clusters with each user's own history and the time.
 
     Args:
         model: A ``MarkovMixture``. If it is not fitted yet, ``fit`` fits a copy of it.
+        goals: States that matter most to ``reach``, and that ``trailmix predict`` reports. By
+            default, those saved with the model.
         keep_history: Keep the fitted users' events, also in the saved file, and use them as
             history whenever those users come again.
         n_threads: By default, the mixture's. Results do not depend on it.
@@ -47,9 +56,15 @@ class Forecaster(Estimator[Parts]):
     """
 
     def __init__(
-        self, model: MarkovMixture, *, keep_history: bool = False, n_threads: int | None = None
+        self,
+        model: MarkovMixture,
+        *,
+        goals: Sequence[Label] | None = None,
+        keep_history: bool = False,
+        n_threads: int | None = None,
     ) -> None:
         self.model = model
+        self.goals = goals
         self.keep_history = keep_history
         self.n_threads = n_threads
 
@@ -71,6 +86,10 @@ class Forecaster(Estimator[Parts]):
         mixture = copy.copy(self.model)  # a later fit of the caller's model must not change ours
         if mixture._fit is None:
             mixture.fit(sequences)
+        if self.goals is not None:
+            named = [self.goals] if isinstance(self.goals, str | int) else self.goals
+            codes = [goal_code(mixture._fitted, goal) for goal in named]
+            mixture._annotate(goals=tuple(mixture.states_[code] for code in codes))
         states = mixture._fitted.space.observable
         history = kept.history_of(sequences, states) if self.keep_history else None
         experts = Experts.fit(mixture, sequences, self._threads)
@@ -172,7 +191,7 @@ class Forecaster(Estimator[Parts]):
         """
         return self._outcomes.reach(as_sequences(sequences), goal, self._threads)
 
-    def remaining_time(self, sequences: Sequences, level: float = 0.8) -> pd.DataFrame:
+    def remaining_time(self, sequences: Sequences, level: float = LEVEL) -> pd.DataFrame:
         """The time from each open case's latest event to its last one.
 
         A case is taken to go on, unless it is in a state where cases nearly always end.
@@ -212,15 +231,29 @@ class Forecaster(Estimator[Parts]):
             "mixture_annotations": asdict(self.model_._annotations),
         }
         arrays = {_MIXTURE + name: array for name, array in mixture.arrays.items()}
-        arrays |= self._fitted.experts.arrays()
+        arrays |= self._fitted.arrays()
         if self._fitted.history is not None:
             header["history_users"], history = kept.to_saved(
                 self._fitted.history, self._fitted.history.states
             )
             arrays |= history
-        if self._fitted.outcomes is not None:
-            arrays |= self._fitted.outcomes.to_arrays()
         return Archive("Forecaster", header, arrays)
+
+    def _attach_to(self, model: MarkovMixture) -> None:
+        """Have the mixture save the rest in its own file, where ``_saved_with`` finds it."""
+        model._attached = {ATTACHED + name: array for name, array in self._fitted.arrays().items()}
+
+    @classmethod
+    def _saved_with(cls, model: MarkovMixture, path: PathLike) -> Self | None:
+        """The forecaster in the file that this mixture was loaded from, if it has one."""
+        if not model._attached:
+            return None
+        with reading_archive(path) as whole:  # which explains any damage
+            arrays = {name.removeprefix(ATTACHED): array for name, array in model._attached.items()}
+            archive = replace(whole, arrays=arrays)
+            experts = Experts.from_archive(model._fitted, archive)
+            outcomes = Outcomes.from_archive(archive, model._fitted)
+            return cls(model)._set_fit(Parts(model, experts, None, outcomes))
 
     @classmethod
     def _from_archive(cls, archive: Archive) -> Self:

@@ -20,6 +20,7 @@ from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.states import END, Floats
 from trailmix.mixture.units import Units
 
+LEVEL = 0.8  # the share of cases that an interval covers, unless another is asked for
 _SEED = 0  # fixed, so that the same data and mixture always give the same forecasts
 _BATCH = 4096  # cases at a time, which bounds memory and lets Ctrl-C through
 
@@ -28,6 +29,12 @@ _BATCH = 4096  # cases at a time, which bounds memory and lets Ctrl-C through
 def _time_columns() -> pd.Index[str]:
     """Made once, since an index of strings costs as much as a forecast."""
     return pd.Index(["low", "median", "high"])
+
+
+def goal_code(mixture: Fitted, goal: Label) -> int:
+    if mixture.space.end_state and goal == END:
+        raise ValueError(f"a goal must be a state that comes before {END!r}")
+    return mixture.space.code(goal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +67,7 @@ class Outcomes:
         return cls(mixture, features, reach, times)
 
     def reach(self, sequences: Sequences, goal: Label, n_threads: int) -> Floats:
-        space = self.mixture.space
-        if space.end_state and goal == END:
-            raise ValueError(f"goal must be a state that comes before {END!r}")
-        code = space.code(goal)
+        code = goal_code(self.mixture, goal)
         prefixes = self._prefixes(sequences)
         features = self.features.without_times() if sequences.times is None else self.features
         chances = np.empty(len(sequences))
@@ -90,6 +94,15 @@ class Outcomes:
             limits[rows] = self.times.quantiles(cases, level)
         index = pd.RangeIndex(len(sequences), name="sequence")
         return pd.DataFrame(limits.view("m8[us]"), index, _time_columns().view(), copy=False)
+
+    def table(self, sequences: Sequences, goals: Sequence[Label], n_threads: int) -> pd.DataFrame:
+        """The chance of each goal that the mixture knows, and any remaining time."""
+        known = [goal for goal in goals if goal in self.mixture.space.observable]
+        chances = {f"reach_{goal}": self.reach(sequences, goal, n_threads) for goal in known}
+        table = pd.DataFrame(chances, pd.RangeIndex(len(sequences), name="sequence"))
+        if self.times is None or sequences.times is None:
+            return table
+        return table.join(self.remaining_time(sequences, LEVEL, n_threads).add_prefix("remaining_"))
 
     def _prefixes(self, sequences: Sequences) -> Prefixes:
         codes, n_unknown = sequences.codes_for(self.mixture.space.observable)
