@@ -2,6 +2,7 @@
 #include "forecast/next_state.hpp"
 
 #include "bindings/arrays.hpp"
+#include "chains/two_steps.hpp"
 #include "forecast/examples.hpp"
 #include "runtime/parallel.hpp"
 
@@ -135,6 +136,20 @@ py::tuple likeliest_after(const Knowledge& knowledge, const Array<float>& expone
   return py::make_tuple(states, chances);
 }
 
+py::tuple two_steps_after(const Chains& chains, const Array<Code>& last,
+                          const Array<double>& weights, Index top, int n_threads) {
+  require(weights.size() == last.size() * chains.n_clusters(),
+          "there must be one row of weights a prefix");
+  Array<Code> states({Index{last.size()}, top});
+  Array<double> chances({Index{last.size()}, top});
+  Progress progress = watch_for_ctrl_c();
+  without_gil([&] {
+    likeliest_in_two_steps(chains, view(last), weights.data(), top, states.mutable_data(),
+                           chances.mutable_data(), resolve_threads(n_threads), progress);
+  });
+  return py::make_tuple(states, chances);
+}
+
 py::list evaluate_users(const Knowledge& knowledge, const Array<float>& exponents,
                         const HeldUsers& users, const Array<double>& weights, Index n_ranks,
                         int n_threads) {
@@ -153,6 +168,7 @@ py::list evaluate_users(const Knowledge& knowledge, const Array<float>& exponent
 }  // namespace
 
 void bind_next_state(py::module_& module) {
+  module.def("likeliest_in_two_steps", &two_steps_after);
   py::class_<HeldLog>(module, "EventLog").def(py::init(&make_log), py::keep_alive<1, 2>());
   py::class_<HeldUsers>(module, "Users")
       .def(py::init<const HeldLog&, const HeldLog&, Array<Index>, Array<Index>, bool>(),

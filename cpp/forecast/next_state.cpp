@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "chains/top_list.hpp"
 #include "runtime/parallel.hpp"
 
 namespace trailmix::forecast {
@@ -141,29 +142,14 @@ void likeliest(const Product& product, const Users& users, const NextTimes& at, 
                Code* states, double* chances, int n_threads, Progress& progress) {
   require(top >= 1, "top must be at least 1");
   const auto write = [&](const Panel& panel, const Situation& now, const Chances& forecast) {
-    const std::span<Code> best_states(states + now.sequence * top, top);
-    const std::span<double> best(chances + now.sequence * top, top);
-    std::ranges::fill(best_states, -1);
-    std::ranges::fill(best, 0.0);
-    // Insertion into the sorted list. Of two equal states, the one with the lower code comes first.
-    const auto offer = [&](Code state, double chance) {
-      for (Index rank = top - 1; rank >= 0; --rank) {
-        if (chance < best[rank] || (chance == best[rank] && state > best_states[rank])) return;
-        if (rank + 1 < top) {
-          best[rank + 1] = best[rank];
-          best_states[rank + 1] = best_states[rank];
-        }
-        best[rank] = chance;
-        best_states[rank] = state;
-      }
-    };
+    chains::TopList list(states + now.sequence * top, chances + now.sequence * top, top);
     for (const Code state : panel.candidates())
-      offer(state, forecast.of_candidates[panel.place(state)]);
-    double least = best.back() / forecast.scale_of_rest;
+      list.offer(state, forecast.of_candidates[panel.place(state)]);
+    double least = list.least() / forecast.scale_of_rest;
     panel.mixture().for_each_likely(least, [&](Code state) {
       if (panel.is_candidate(state)) return;
-      offer(state, forecast.scale_of_rest * panel.mixture().chance(state));
-      least = best.back() / forecast.scale_of_rest;
+      list.offer(state, forecast.scale_of_rest * panel.mixture().chance(state));
+      least = list.least() / forecast.scale_of_rest;
     });
   };
   for_each_forecast(product, users, at, n_threads, progress, write);

@@ -106,6 +106,10 @@ class Knowledge:
         /,
     ) -> list[tuple[float, float, _Floats]]: ...
 
+def likeliest_in_two_steps(
+    chains: Chains, last: _Codes, weights: _Floats, top: int, n_threads: int, /
+) -> tuple[_Codes, _Floats]: ...
+
 class KnownChoices:
     def __init__(
         self, knowledge: Knowledge, users: Users, weights: _Floats, one_in: float, n_threads: int, /

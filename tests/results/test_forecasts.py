@@ -45,11 +45,26 @@ def test_richer_mixtures_beat_their_baselines(params):
 
 
 def test_likely_states_are_the_top_of_the_forecast(monkeypatch):
-    monkeypatch.setattr(forecasts, "_BATCH", 1000)
+    monkeypatch.setattr("trailmix.mixture.forecast._BATCH", 1000)
     model = clusters().model
     table, dense = forecasts.likely_states(model, weeks(), 2, 3, None), model.forecast(weeks(), 2)
     assert_allclose(table.filter(like="probability"), -np.sort(-dense)[:, :3])
     assert table["next_1"].tolist() == [model.states_[i] for i in dense.argmax(axis=1)]
+
+
+@pytest.mark.parametrize("steps", [2, 3])
+@pytest.mark.parametrize(
+    "params", [{}, {"smoothing": 0}, {"end_state": True}, {"forbidden": [(0, 50)]}, {"order": 2}]
+)
+def test_likely_states_on_a_sparse_alphabet(params, steps):
+    codes = np.random.default_rng(0).zipf(1.3, 900) % 80
+    codes[1:][(codes[:-1] == 0) & (codes[1:] == 50)] = 1
+    log = tm.Sequences(codes.reshape(-1, 6).tolist(), states=range(80))
+    model = tm.MarkovMixture(2, n_init=1, random_state=0, **{"smoothing": 1} | params).fit(log)
+    prefixes = tm.Sequences([*log, [], [1, None], [79]], states=range(80))
+    table = forecasts.likely_states(model, prefixes, steps, 30, None)
+    expected = -np.sort(-model.forecast(prefixes, steps))[:, :30]
+    assert_allclose(table.filter(like="probability"), expected, atol=1e-12)
 
 
 def test_unseen_users_of_the_foursquare_weeks(data_dir):

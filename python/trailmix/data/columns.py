@@ -1,6 +1,6 @@
 """The arrays that ``Sequences`` hold, and what can be read straight from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -135,12 +135,14 @@ class Columns:
                 return positions
         return np.arange(len(self))
 
-    def codes_for(self, states: Sequence[Label]) -> tuple[NDArray[np.int32], int]:
+    def codes_for(
+        self, states: Sequence[Label], code_of: Mapping[Label, int] | None = None
+    ) -> tuple[NDArray[np.int32], int]:
         """The codes in another alphabet, matched by label, and how many events it lacks.
 
-        Those events become gaps.
+        Those events become gaps. ``code_of`` is the position of each of ``states``, if at hand.
         """
-        if list(states) == self.states:
+        if len(states) == len(self.states) and list(states) == self.states:
             return self.codes, 0
-        codes = code_table(self.states, states)[self.codes]
+        codes = code_table(self.states, code_of or states)[self.codes]
         return codes, int(np.count_nonzero(codes == GAP) - np.count_nonzero(self.codes == GAP))

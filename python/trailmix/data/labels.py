@@ -1,6 +1,6 @@
 """Labels (states and users): what counts as one, their order, and their integer codes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -46,9 +46,15 @@ def in_order(labels: Iterable[Label]) -> list[Label]:
     return [*integers, *(texts[i] for i in order.tolist())]
 
 
-def code_table(labels: Iterable[Label | None], alphabet: Sequence[Label]) -> Codes:
+def code_table(
+    labels: Iterable[Label | None], alphabet: Sequence[Label] | Mapping[Label, int]
+) -> Codes:
     """Each label's code in ``alphabet``, then GAP: indexing it recodes, and keeps gaps as gaps."""
-    code_of: dict[Label | None, int] = {label: code for code, label in enumerate(alphabet)}
+    code_of: Mapping[Any, int] = (
+        alphabet
+        if isinstance(alphabet, Mapping)
+        else {label: code for code, label in enumerate(alphabet)}
+    )
     return np.array([*(code_of.get(label, GAP) for label in labels), GAP], np.int32)
 
 

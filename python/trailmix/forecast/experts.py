@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 lazy import pandas as pd
+lazy from pandas.api.internals import create_dataframe_from_blocks
 
 from trailmix import _core
 from trailmix.base.archive import Archive
 from trailmix.base.arguments import whole_number
 from trailmix.base.runtime import require_memory
+from trailmix.data.labels import Codes
 from trailmix.data.sequences import Label, Sequences
 from trailmix.forecast.exponents import Exponents, learn_exponents
 from trailmix.forecast.logs import (
@@ -68,14 +71,17 @@ class Experts:
         self, sequences: Sequences, top: int, at: Any, history: Sequences | None, n_threads: int
     ) -> pd.DataFrame:
         """The ``top`` likeliest states after each sequence, and their probabilities."""
-        states = self.mixture.space.states
-        top = min(whole_number("top", top, 1), len(states))
+        top = min(whole_number("top", top, 1), len(self.mixture.space.states))
         require_memory(32 * len(sequences) * top, f"listing top={top:,} states", "lower top")
         users = self._live_users(sequences, history)
         codes, chances = self.knowledge.likeliest(
             self.exponents, users, *self._times(at, sequences), top, n_threads
         )
-        return ranked_states(states, codes, chances)
+        return ranked_states(self._categories, codes, chances)
+
+    @cached_property
+    def _categories(self) -> pd.CategoricalDtype:
+        return as_categories(self.mixture.space.states)
 
     def evaluate(self, sequences: Sequences, n_ranks: int, n_threads: int) -> dict[str, Evaluation]:
         """The forecasts and their baselines, by name. "Given the time" needs times."""
@@ -135,13 +141,23 @@ class Experts:
         return type(self).from_archive, (self.mixture, Archive("", {}, self.arrays()))
 
 
-def ranked_states(states: Sequence[Label], codes: NDArray[Any], chances: Floats) -> pd.DataFrame:
+def as_categories(states: Sequence[Label]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(states, dtype=object))
+
+
+@cache  # making an index of text takes as long as a live forecast
+def _headings(top: int) -> pd.Index[str]:
+    return pd.Index(
+        [f"{name}_{rank + 1}" for rank in range(top) for name in ("next", "probability")]
+    )
+
+
+def ranked_states(states: pd.CategoricalDtype, codes: Codes, chances: Floats) -> pd.DataFrame:
     """The table of (n, top) states and their chances. A code of -1 is a missing state."""
-    dtype = pd.CategoricalDtype(pd.Index(states, dtype=object))
-    columns: dict[str, Any] = {}
-    for rank in range(codes.shape[1]):
-        columns[f"next_{rank + 1}"] = pd.Categorical.from_codes(
-            codes[:, rank], dtype=dtype, validate=False
-        )
-        columns[f"probability_{rank + 1}"] = chances[:, rank]
-    return pd.DataFrame(columns, pd.RangeIndex(len(codes), name="sequence"), copy=False)
+    columns: list[Any] = []
+    for its_codes, its_chances in zip(codes.T, chances.T, strict=True):
+        columns.append(pd.Categorical.from_codes(its_codes, dtype=states, validate=False))
+        columns.append(its_chances[None])
+    blocks = [(column, np.array([place])) for place, column in enumerate(columns)]
+    index = pd.RangeIndex(len(codes), name="sequence")
+    return create_dataframe_from_blocks(blocks, index, _headings(codes.shape[1]).view())

@@ -28,8 +28,7 @@ def event_log(
     mixture: Fitted, sequences: Sequences, *, report: bool = False, covariates: bool = True
 ) -> _core.EventLog:
     """With ``report``, warn of unknown states. Without ``covariates``, use the mean prior."""
-    closed = np.zeros(len(sequences), bool)  # the core is told of open edges by flags, not by gaps
-    units = Units(sequences._with(unfinished=closed, _began_earlier=closed), mixture.space)
+    units = Units(sequences, mixture.space, edges_as_gaps=False)
     if report:
         units.report(unscored=False)
     return _core.EventLog(
@@ -55,9 +54,13 @@ class Turns:
         if sequences.users is None:
             order = np.flatnonzero(copies)
             return cls(order, np.arange(len(order) + 1))
-        order = rows_by_user(sequences._with(counts=copies)) if copies.any() else copies[:0]
+        user = sequences.user_index()[1]
+        if copies.max(initial=0) > 1:
+            order = rows_by_user(sequences._with(counts=copies))
+        else:
+            order = np.argsort(user, kind="stable")
         order = order[copies[order] > 0]
-        return cls.by_user(order, sequences.user_index()[1][order])
+        return cls.by_user(order, user[order])
 
     @classmethod
     def by_user(cls, order: Indices, user: Indices) -> Self:

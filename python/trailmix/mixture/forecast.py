@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trailmix import _core
 from trailmix.base.runtime import require_memory
-from trailmix.data.labels import Codes
+from trailmix.data.labels import GAP, Codes
 from trailmix.data.sequences import Sequences
 from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.states import Floats
 from trailmix.mixture.tables import logs_of
 from trailmix.mixture.units import Units
+
+_BATCH = 2**23  # probabilities at a time
 
 
 def _evidence(fitted: Fitted, history: Units, n_threads: int) -> Floats:
@@ -38,15 +41,11 @@ def _no_evidence(fitted: Fitted) -> float:
     return 1.0 if fitted.by == "user" else 0.0
 
 
-def forecast(
-    fitted: Fitted, prefixes: Sequences, steps: int, history: Sequences | None, n_threads: int
-) -> Floats:
+def _starting_points(
+    fitted: Fitted, prefixes: Sequences, history: Sequences | None, n_threads: int
+) -> tuple[Units, Floats, Units, Codes]:
+    """The prefixes, their log priors, the history that is still to be replayed, and whose it is."""
     chains = fitted.chains
-    require_memory(
-        8 * len(prefixes) * (len(chains.space.states) + chains.n_clusters),
-        f"a forecast for {len(prefixes):,} prefixes",
-        "pass them in parts",
-    )
     # Every prefix is under way, and a forecast starts from its last state, not from a gap.
     units = Units(prefixes._with(unfinished=np.zeros(len(prefixes), bool)), chains.space)
     units.report(unscored=False)
@@ -66,7 +65,19 @@ def forecast(
         evidence = np.vstack([evidence, np.full(chains.n_clusters, _no_evidence(fitted))])
         log_priors = _informed(fitted, log_priors, evidence[user_of])
         user_of = np.full_like(user_of, -1)
+    return units, log_priors, earlier, user_of
 
+
+def forecast(
+    fitted: Fitted, prefixes: Sequences, steps: int, history: Sequences | None, n_threads: int
+) -> Floats:
+    chains = fitted.chains
+    require_memory(
+        8 * len(prefixes) * (len(chains.space.states) + chains.n_clusters),
+        f"a forecast for {len(prefixes):,} prefixes",
+        "pass them in parts",
+    )
+    units, log_priors, earlier, user_of = _starting_points(fitted, prefixes, history, n_threads)
     if chains.habits is not None or chains.space.clock:
         return chains.core.forecast_each(
             units.core, earlier.core, user_of, log_priors, steps, n_threads
@@ -75,6 +86,47 @@ def forecast(
         units.core, log_priors, finished=False, posteriors=True, n_threads=n_threads
     )
     return chains.core.forecast(units.core, posteriors, steps, n_threads)
+
+
+def likeliest(
+    fitted: Fitted,
+    prefixes: Sequences,
+    steps: int,
+    top: int,
+    history: Sequences | None,
+    n_threads: int,
+) -> tuple[Codes, Floats]:
+    """(n, top) likeliest states of ``forecast`` and their chances; -1 and 0 if fewer."""
+    chains, space = fitted.chains, fitted.space
+    codes, chances = np.empty((len(prefixes), top), np.int32), np.empty((len(prefixes), top))
+    ends = np.where(prefixes.lengths > 0, prefixes.offsets[1:] - 1, -1)
+    last = np.append(prefixes.codes_for(space.observable)[0], np.int32(GAP))[ends]
+
+    # Two steps of plain chains need not visit every state.
+    is_plain = space.order == 1 and not (space.clock or space.waits) and chains.habits is None
+    is_sparse = (last != GAP) & (is_plain and steps == 2)
+    if is_sparse.any():
+        units, log_priors, _, _ = _starting_points(fitted, prefixes[is_sparse], history, n_threads)
+        posteriors, _ = chains.core.forward(
+            units.core, log_priors, finished=False, posteriors=True, n_threads=n_threads
+        )
+        codes[is_sparse], chances[is_sparse] = _core.likeliest_in_two_steps(
+            chains.core, last[is_sparse], posteriors, top, n_threads
+        )
+
+    # Prefixes that end alike share their work, so they go in the same batch.
+    others = np.flatnonzero(~is_sparse)
+    others = others[np.argsort(last[others], kind="stable")]
+    size = _BATCH // len(space.states) + 1
+    for first in range(0, len(others), size):
+        rows = others[first : first + size]
+        table = forecast(fitted, prefixes[rows], steps, history, n_threads)
+        for rank in range(top):
+            codes[rows, rank] = table.argmax(axis=1)
+            best = (np.arange(len(rows)), codes[rows, rank])
+            chances[rows, rank], table[best] = table[best], 0
+    codes[chances == 0] = -1
+    return codes, chances
 
 
 def _positions_among(history: Sequences, prefixes: Sequences) -> Codes:

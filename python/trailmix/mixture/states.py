@@ -7,6 +7,7 @@ a *key*, which Python only passes around.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -73,6 +74,11 @@ class StateSpace:
     @property
     def observable(self) -> list[Label]:
         return list(self.states[:-1] if self.end_state else self.states)
+
+    @cached_property
+    def code_of(self) -> dict[Label, int]:
+        """The code of each observable state. Kept, so that a short sequence is recoded quickly."""
+        return {label: code for code, label in enumerate(self.observable)}
 
     def code(self, label: Label) -> int:
         if label not in self.states:

@@ -37,7 +37,9 @@ def rows_by_user(sequences: Sequences) -> Indices:
     return np.repeat(order, repeats[order])
 
 
-def _for_core(codes: Codes, sequences: Sequences, space: StateSpace, runs: Indices) -> _core.Units:
+def _for_core(
+    codes: Codes, sequences: Sequences, space: StateSpace, runs: Indices, edges_as_gaps: bool
+) -> _core.Units:
     """With what a model of time needs of each event, and a gap wherever a sequence runs on unseen.
 
     The core scores no start after a gap, and no end for a sequence that stops at one.
@@ -47,14 +49,14 @@ def _for_core(codes: Codes, sequences: Sequences, space: StateSpace, runs: Indic
     waits = space.waits.bins(sequences) if space.waits else np.zeros(0, np.int8)
 
     gap_before, gap_after = sequences._began_earlier, sequences.unfinished & space.end_state
-    if gap_before.any() or gap_after.any():
+    if edges_as_gaps and (gap_before.any() or gap_after.any()):
         places = np.append(offsets[:-1][gap_before], offsets[1:][gap_after])
         codes = np.insert(codes, places, GAP)
         bands = np.insert(bands, places, GAP) if len(bands) else bands
         waits = np.insert(waits, places, GAP) if len(waits) else waits
         offsets = offsets + np.append(0, np.cumsum(gap_before.astype(np.int64) + gap_after))
     codes, offsets = np.require(codes, requirements="A"), np.require(offsets, requirements="A")
-    return _core.Units(codes, offsets, len(space.observable), runs, bands, waits)
+    return _core.Units(codes, offsets, len(space.states) - space.end_state, runs, bands, waits)
 
 
 class Units:
@@ -64,10 +66,16 @@ class Units:
     written out, and unit i is ``sequences[runs[i]:runs[i + 1]]``.
 
     ``codes`` has one code for each step of ``sequences``. ``core`` has a gap besides at each start
-    or end that was not seen.
+    or end that was not seen, unless ``edges_as_gaps`` is false.
     """
 
-    def __init__(self, sequences: Sequences, space: StateSpace, by: str = "sequence") -> None:
+    def __init__(
+        self,
+        sequences: Sequences,
+        space: StateSpace,
+        by: str = "sequence",
+        edges_as_gaps: bool = True,
+    ) -> None:
         self.space = space
         self.by_user = by == "user"
         self.runs: Indices = np.zeros(0, np.int64)
@@ -81,8 +89,8 @@ class Units:
                 sequences = sequences._with(counts=sequences.counts.clip(max=1))[self._rows]
             self.runs = np.append(0, np.cumsum(np.bincount(user)))
         self.sequences = sequences
-        self.codes, self.n_unknown = sequences.codes_for(space.observable)
-        self.core = _for_core(self.codes, sequences, space, self.runs)
+        self.codes, self.n_unknown = sequences.codes_for(space.observable, space.code_of)
+        self.core = _for_core(self.codes, sequences, space, self.runs, edges_as_gaps)
 
     def __len__(self) -> int:
         return len(self.runs) - 1 if self.by_user else len(self.sequences)

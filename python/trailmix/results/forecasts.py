@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from trailmix.base.arguments import whole_number
 from trailmix.base.notices import quietly
 from trailmix.data.sequences import Sequences, as_sequences
 from trailmix.forecast import Forecaster
-from trailmix.forecast.experts import Experts, ranked_states
+from trailmix.forecast.experts import Experts, as_categories, ranked_states
 from trailmix.mixture import MarkovMixture
-from trailmix.mixture.model import Data
+from trailmix.mixture.forecast import likeliest
+from trailmix.mixture.model import MAX_STEPS_AHEAD, Data
 from trailmix.results.parameters import Parameters
 from trailmix.results.trust import single_chain
-
-_BATCH = 2**23  # probabilities at a time
 
 
 def evaluate_forecasts(
@@ -74,15 +72,7 @@ def likely_states(
     model: MarkovMixture, prefixes: Sequences, steps: int, top: int, history: Sequences | None
 ) -> pd.DataFrame:
     """For each prefix, the ``top`` states of ``model.forecast`` and their probabilities."""
-    states = model.states_
-    top, size = min(whole_number("top", top, 1), len(states)), _BATCH // len(states) + 1
-    codes, chances = np.empty((top, len(prefixes)), np.int64), np.empty((top, len(prefixes)))
-    for first in range(0, len(prefixes), size):
-        part = slice(first, first + size)
-        table = model.forecast(prefixes[part], steps, history)
-        for rank in range(top):
-            codes[rank, part] = best = table.argmax(axis=1)
-            at = (np.arange(len(table)), best)
-            chances[rank, part], table[at] = table[at], 0
-    codes[chances == 0] = -1
-    return ranked_states(states, codes.T, chances.T)
+    steps = whole_number("steps", steps, 1, MAX_STEPS_AHEAD)
+    top = min(whole_number("top", top, 1), len(model.states_))
+    codes, chances = likeliest(model._fitted, prefixes, steps, top, history, model._threads)
+    return ranked_states(as_categories(model.states_), codes, chances)
