@@ -10,6 +10,7 @@ struct TimedSequences : SequenceView {
   std::span<const std::int16_t> bands;  // these may be empty
   std::span<const std::int8_t> waits;
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same, with the times
   Events operator[](Index i) const {
     const Index first = offsets[i];
     return {codes.data() + first, offsets[i + 1] - first,

@@ -57,7 +57,7 @@ struct Expected {
 template <class Score>
 double climb(const Score& score, double x, double low, double high, double step, double finest) {
   double best = score(x);
-  for (; step >= finest; step /= 2) {
+  while (step >= finest) {
     for (const double direction : {step, -step}) {
       const double from = x;
       while (x + direction >= low && x + direction <= high) {
@@ -68,6 +68,7 @@ double climb(const Score& score, double x, double low, double high, double step,
       }
       if (x != from) break;
     }
+    step /= 2;
   }
   return x;
 }
