@@ -42,6 +42,17 @@ list(REMOVE_ITEM sources ${kernels})
 pybind11_add_module(_core NO_EXTRAS ${sources})
 gcc_style_options(_core ${warnings})
 
+# A folder is compiled as one file, in less than half the time. So the private names of its files
+# must differ. The DNTM's bindings stand apart, since they use the same public names as the chains'.
+option(TRAILMIX_UNITY "Compile each folder as one file" ON)
+set_target_properties(_core PROPERTIES UNITY_BUILD ${TRAILMIX_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+set_source_files_properties(cpp/bindings/dntm.cpp PROPERTIES UNITY_GROUP dntm_bindings)
+
 # Every *_kernel.cpp is compiled once per instruction set; see cpp/simd/dispatch.hpp.
 function(add_kernels isa)
   add_library(kernels_${isa} OBJECT ${kernels})

@@ -2,10 +2,12 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import trailmix as tm
 from trailmix import _core
 
 settings.register_profile(
@@ -53,3 +55,16 @@ def python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture
+def blank_pictures(monkeypatch):
+    """For tests of other things: reports get no pictures, which are most of their cost."""
+    pictures = {name: lambda *args, **options: None for name in tm.plot.__all__}
+    monkeypatch.setattr(
+        "trailmix.report.page._embedded", lambda figure: {"data": "", "width": 1, "height": 1}
+    )
+    monkeypatch.setattr(
+        "trailmix.report.page.plot",
+        SimpleNamespace(**pictures | {"state_colors": tm.plot.state_colors}),
+    )

@@ -10,7 +10,7 @@ namespace trailmix::chains {
 namespace {
 
 constexpr Index kLeastEventsPerTask = 4096;
-constexpr Index kMostTasks = 256;  // each has working memory for every state
+constexpr Index kMostPieces = 256;  // each has working memory for every state
 
 }  // namespace
 
@@ -37,7 +37,7 @@ Evaluation evaluate(const Chains& chains, const Units& units, std::span<const do
   require(std::ssize(weights) == sequences.size(), "there must be one weight a sequence");
   const int n_clusters = chains.n_clusters();
   const auto pieces =
-      units.pieces(std::max<Index>(kLeastEventsPerTask, std::ssize(sequences.codes) / kMostTasks));
+      units.pieces(std::max<Index>(kLeastEventsPerTask, std::ssize(sequences.codes) / kMostPieces));
   const std::vector<Bounded> sorted = sort_rows(chains, n_threads);
   n_ranks = std::clamp<Index>(n_ranks, 1, space.n_states);
   std::vector<Evaluation> parts(pieces.size() - 1);

@@ -11,9 +11,9 @@
 namespace trailmix::chains {
 namespace {
 
-constexpr Index kPieceEvents = 1 << 14;  // in one task
-constexpr double kRounding = 1e-9;       // this share of a count may be rounding error
-constexpr double kLeastChance = 1e-150;  // keeps logs finite
+constexpr Index kEventsPerPiece = 1 << 14;  // in one task
+constexpr double kCountRounding = 1e-9;     // this share of a count may be rounding error
+constexpr double kLeastChance = 1e-150;     // keeps logs finite
 
 struct Visit {
   Code cell;
@@ -37,7 +37,7 @@ struct Piece {
 // Units of no weight are given no visits.
 std::vector<Piece> count_visits(const Cells& cells, const Units& units,
                                 std::span<const double> weights, int n_threads) {
-  const std::vector<Index> cuts = units.pieces(kPieceEvents);
+  const std::vector<Index> cuts = units.pieces(kEventsPerPiece);
   const KeyFinder find = cells.index().finder();
   std::vector<Piece> pieces(cuts.size() - 1);
   std::vector<std::vector<Code>> counts_by_thread(n_threads);
@@ -105,7 +105,7 @@ class LeftOut {
     Table totals({.n_clusters = 1, .n_cells = static_cast<Code>(observed.size())});
     for (Index i = 0; i < std::ssize(observed); ++i) {
       // The prior tells rare cells by their counts, which rounding must not put below a whole one.
-      totals[i][0] = all_.cell(observed[i])[pooled()] * (1 + kRounding);
+      totals[i][0] = all_.cell(observed[i])[pooled()] * (1 + kCountRounding);
     }
     const Prior prior(contexts, totals, fitted.back_off, fitted.smoothing);
     back_off_ = prior.usual_back_off().times(fitted.back_off).strengths;
@@ -208,7 +208,7 @@ class LeftOut {
 
     // theta = (n + s * pooled) / (row's n + s). A cell that only this unit visits would not be
     // listed without it, and so would follow the cluster's own shorter context.
-    const bool is_listed = count(pooled()) > kRounding * all_.cell(cell)[pooled()];
+    const bool is_listed = count(pooled()) > kCountRounding * all_.cell(cell)[pooled()];
     const double s = smoothing_[row];
     for (Index k = 0; k < n_clusters_; ++k) {
       const double target = chances[pooled()] * (is_listed ? 1 : chances[k] / shorter);

@@ -14,10 +14,10 @@
 namespace trailmix::chains {
 namespace {
 
-constexpr Code kFewRows = 64;          // up to here, elimination is the faster too
-constexpr double kResidual = 1e-13;    // a little above rounding error
-constexpr Index kMostProducts = 1200;  // a chain that needs more hardly mixes
-constexpr double kAgreement = 1e-9;    // between the two starts, in total
+constexpr Code kFewRows = 64;            // up to here, elimination is the faster too
+constexpr double kResidual = 1e-13;      // a little above rounding error
+constexpr Index kMostIterations = 1200;  // a chain that needs more hardly mixes
+constexpr double kAgreement = 1e-9;      // between the two starts, in total
 // Additions: some seconds, or 5,000 rows that all lead to each other.
 constexpr double kMostWork = 1e11;
 constexpr double kWorkPerEdge = 3500;  // which bounds the edges at 450 MB
@@ -87,7 +87,7 @@ class LongRun {
       for (Code row = 0; row < cells_.n_rows(); ++row) result[row] -= moving[row][0];
       return result;
     };
-    const std::optional<Vector> fading = gmres(change, change(mass), kResidual, kMostProducts);
+    const std::optional<Vector> fading = gmres(change, change(mass), kResidual, kMostIterations);
     if (!fading) return std::nullopt;
     add_scaled(mass, -1, *fading);
     return mass;

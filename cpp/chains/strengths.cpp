@@ -36,7 +36,7 @@ constexpr double kFinestStep = 0.25;  // of a level; the likelihood is flat on t
 // events.
 constexpr double kUsualHabit = 8;
 
-constexpr Index kRowsPerTask = 64;
+constexpr Index kCurvesPerTask = 64;
 
 using Curve = std::array<double, kGrid>;  // a number for each level of the grid
 
@@ -157,7 +157,7 @@ class RowCurves {
   void add(const RowPrior& usual, const Table& counts, const Table& held_out, int n_threads) {
     Curve grid;
     for (int g = 0; g < kGrid; ++g) grid[g] = std::exp2(level_at(g));
-    parallel_ranges(std::ssize(curves_), kRowsPerTask, n_threads, [&](Index i, Index end) {
+    parallel_ranges(std::ssize(curves_), kCurvesPerTask, n_threads, [&](Index i, Index end) {
       for (; i < end; ++i) {
         const RowRange row{usual.row_offsets.data(), usual.strengths.data(), usual.targets.data(),
                            first_row_ + i, first_row_ + i + 1};

@@ -28,6 +28,7 @@ def test_the_demo_finds_what_was_planted(run):
     assert len([*Path("out").glob("*/report.html"), *Path("out").glob("simulated-*.csv")]) == 4
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_cluster_gives_what_python_gives_and_predict_agrees(run):
     out, _ = run(f"cluster {WEEKS} -k 4 --smoothing 2 -o out")
     model = tm.MarkovMixture(4, smoothing=2, random_state=0).fit(weeks())
@@ -61,6 +62,7 @@ def test_predict_merges_the_states_that_were_rare_in_the_fit(run, more, has_reci
     assert not err
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_the_next_state_is_the_forecasters(run):
     run(f"cluster {WEEKS} -k 2 --n-init 1 -o out")
     model = tm.load("out/model.npz")
@@ -73,6 +75,7 @@ def test_the_next_state_is_the_forecasters(run):
         assert_allclose(table["probability_1"], forecaster.predict_proba(log).max(axis=1))
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_history_informs_a_forecast(run):
     model = check_ins().model
     model.save("model.npz")
@@ -169,6 +172,7 @@ def test_bad_input_gives_one_line_and_no_output(run, line, status, cause):
     assert not Path("new").exists()
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_a_failure_while_writing_keeps_the_earlier_results(run, monkeypatch):
     run(f"cluster {WEEKS} -k 1 -o out")
     before = {file: file.read_bytes() for file in Path("out").iterdir()}
@@ -218,6 +222,7 @@ def test_gps_fixes_give_routines_in_one_command(run, data_dir):
     assert np.isin(["home", "work"], profiles["state"]).all()
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_no_command_removes_or_overwrites_its_input(run):
     run(f"routines {DAYS} -k 2 --n-sweeps 5 -o out")
     steps = Path("out/top_day_steps.csv").read_bytes()

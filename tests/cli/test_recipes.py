@@ -14,6 +14,8 @@ import trailmix as tm
 from trailmix import io
 from trailmix.cli import options, reading
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 WEEKS = "log.csv --user user --time time --state category --period week"
 FORMAT_1 = Path(__file__).parents[1] / "topics" / "fixtures" / "dntm_format_1.npz"
 

@@ -103,7 +103,7 @@ def test_memory_follows_the_observed_transitions(python, n_states, order):
     peak_kb = python(f"""{DATA}
 import re
 sequences = noise(32_000, 20, {n_states})
-model = tm.MarkovMixture(8, order={order}, n_init=4, max_iter=3, random_state=0).fit(sequences)
+model = tm.MarkovMixture(8, order={order}, n_init=2, max_iter=6, random_state=0).fit(sequences)
 model.predict(sequences)
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """)

@@ -14,6 +14,8 @@ from planted_results import fit
 from trailmix.base.files import replacing
 from trailmix.report.staging import staged
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
 
 
