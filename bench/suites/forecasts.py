@@ -15,6 +15,7 @@ from bench.harness import data_dir, seconds, table
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 N_HELD_OUT = 48  # of the 193 users
 DECAY = 0.95
+PENALTY = 50  # with none, the rare states make boosting overshoot and stop early
 
 
 def dated_weeks(state: str) -> tm.Sequences:
@@ -70,7 +71,9 @@ def _against_boosting():
     own_seconds = seconds(lambda: forecaster.fit(train))
     loss = tm.evaluate_forecasts(forecaster, train, test)["log_loss"]
     for row, given in (("personal", False), ("personal, given the time", True)):
-        boosting = HistGradientBoostingClassifier(categorical_features=[0, 1], random_state=0)
+        boosting = HistGradientBoostingClassifier(
+            l2_regularization=PENALTY, categorical_features=[0, 1], random_state=0
+        )
         features, outcomes = like_features(train, given)
         start = time.perf_counter()
         boosting.fit(features, outcomes)

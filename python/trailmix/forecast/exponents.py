@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailmix import _core
+from trailmix.base.arguments import generator
 from trailmix.data.sequences import Sequences
 from trailmix.forecast.logs import Turns, event_log, users_of, weight_of_each_turn
 from trailmix.mixture.chains import Chains
@@ -21,6 +22,7 @@ type Exponents = NDArray[np.float32]  # (levels, regimes, width); see cpp/foreca
 
 _FOLDS = 3  # one is held out
 _SEED = 0  # the same data always gets the same exponents
+_MOST_EVENTS = 2**20  # of a larger log, only some users are split into folds
 # A few hundred exponents need no more examples than this. With many states, each has more
 # candidates, and the limit on those comes first.
 _MOST_EXAMPLES = 8_000
@@ -54,6 +56,12 @@ def _held_out_examples(
 ) -> _core.KnownChoices | None:
     """Forecasts of one fold by experts that know only the others. None if there is too little."""
     n_threads = settings.n_threads
+    one_group_in = len(sequences.codes) // _MOST_EVENTS + 1
+    if one_group_in > 1:
+        sequences = sequences[sequences.effective_weights() > 0]
+        groups = sequences.groups()
+        is_sampled = generator(_SEED).permutation(groups.max() + 1) % one_group_in == 0
+        sequences = sequences[is_sampled[groups]]
     if np.count_nonzero(sequences.effective_weights()) == 1:
         sequences = _in_pieces(sequences[sequences.effective_weights() > 0])
     units = Units(sequences, mixture.space)
