@@ -193,6 +193,32 @@ def test_select_clusters_compares_them(log, expected):
     assert (best.n_clusters, best.clock, best.waits) == expected
 
 
+def test_habits_do_not_hide_a_clock():
+    """All leave state 0 at about step 5, each for one state of their own."""
+    rng = np.random.default_rng(0)
+    rows = [[0] * stay + [1 + i % 6] * (40 - stay) for i, stay in enumerate(rng.integers(4, 7, 90))]
+    choice = tm.select_clusters(rows, [1], order=0, clock=[None, "step"], **QUICK)
+    assert choice.table["clock"].tolist() == [None, "step"]
+    assert choice.best.clock == "step"
+
+
+def test_bins_and_bands_take_counts_as_copies():
+    rows = [[0, 1, 2, 0], [1, 2, 0, 1, 2, 0, 1, 2]]
+    times = [MONDAY + (np.arange(len(row)) ** 2).astype("m8[m]") for row in rows]
+    counted = tm.Sequences(rows, times=times, counts=[200, 1])
+    copied = tm.Sequences(rows[:1] * 200 + rows[1:], times=times[:1] * 200 + times[1:])
+    model = tm.MarkovMixture(1, clock="step", waits=True, smoothing=0)
+    assert_allclose(model.fit(counted).log_likelihood_, model.fit(copied).log_likelihood_)
+    assert model.fit(counted).band_transitions().shape[1] == 4
+
+
+def test_a_typology_is_not_told_to_become_one_chain():
+    rng = np.random.default_rng(0)
+    rows = ((rng.random((200, 30)) < 0.03).cumsum(axis=1) + np.arange(200)[:, None]) % 3
+    model = tm.MarkovMixture(3, order=0, clock="step", **QUICK).fit(rows.tolist())
+    assert "no proof of distinct kinds" in tm.Clusters(model, rows.tolist()).cautions[0]
+
+
 def test_order_0_is_compared_on_the_same_events():
     rows = np.random.default_rng(0).choice([0, 1, 2, None], (200, 20)).tolist()
     choice = tm.select_clusters(rows, [1], order=[0, 1], **QUICK)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trailmix.data.sequences import GAP, Sequences
 from trailmix.mixture.counted import Counted
@@ -41,6 +42,7 @@ def cross_validated(
     """For each candidate and size. Models are personal, so that habits are not taken for kinds."""
     any_has_waits = any(candidate.settings.waits for candidate in candidates)
     any_has_order = any(candidate.settings.order for candidate in candidates)
+    clocks_differ = len({candidate.settings.clock for candidate in candidates}) > 1
     scores = []
     for candidate in candidates:
         # Each size starts from the one before, so it needs fewer starts of its own.
@@ -55,6 +57,14 @@ def cross_validated(
             data = counted(sequences, settings)
         own = cross_validate(data, folds, sizes, settings, after_fold=after_fold)
 
+        if clocks_differ and not candidate.settings.personal:
+            # A clock splits a unit's habits among its bands, so personal models would favour no
+            # clock for a gain that the returned model lacks. They only choose among the sizes.
+            settings = replace(settings, personal=False)
+            chosen = simplest_near_best(own, sizes)
+            (as_asked,) = cross_validate(data, folds, [sizes[chosen]], settings)
+            own = [each.plus_gain(as_asked, own[chosen]) for each in own]
+
         if any_has_waits and not settings.waits:
             # This model must account for the waits too, as being the same in every cluster.
             timed = replace(settings, waits=True)
@@ -63,6 +73,13 @@ def cross_validated(
             own = [each.plus_gain(with_waits, without) for each in own]
         scores += own
     return scores
+
+
+def simplest_near_best(scores: list[Scores], complexity: ArrayLike) -> int:
+    """The position of the least complex model that the best does not clearly beat."""
+    best = max(scores, key=lambda own: own.total)
+    is_beaten = [best.beats(own) for own in scores]
+    return int(np.where(is_beaten, np.inf, complexity).argmin())
 
 
 def _follows_gap(sequences: Sequences) -> np.typing.NDArray[np.bool_]:

@@ -13,15 +13,19 @@ from trailmix.base.arguments import one_of, seed_from, whole_number
 from trailmix.base.progress import progress_bar
 from trailmix.base.tables import text_table
 from trailmix.data.sequences import Sequences, as_sequences
-from trailmix.mixture.candidates import Candidate, counted, cross_validated, score_alike
+from trailmix.mixture.candidates import (
+    Candidate,
+    counted,
+    cross_validated,
+    score_alike,
+    simplest_near_best,
+)
 from trailmix.mixture.fitted import Fitted
 from trailmix.mixture.folds import Folds
 from trailmix.mixture.learning import Learner
 from trailmix.mixture.model import Data, MarkovMixture
 from trailmix.mixture.settings import MAX_CLUSTERS, Settings
-from trailmix.mixture.states import Floats
 from trailmix.mixture.tables import Statistics
-from trailmix.mixture.validation import Scores
 
 _FOLDS = 3  # every unit is scored once however many there are; more would only cost more fits
 _FEWEST_GROUPS = 12  # for a standard error of the folds' scores to mean anything
@@ -85,13 +89,6 @@ def _listed(name: str, values: Any) -> list[Any]:
     if not listed:
         raise ValueError(f"{name} is empty; give at least one value")
     return listed
-
-
-def _simplest_near_best(scores: list[Scores], n_parameters: Floats) -> int:
-    """The model of fewest parameters that the best does not clearly beat."""
-    best = max(scores, key=lambda own: own.total)
-    is_beaten = [best.beats(own) for own in scores]
-    return int(np.where(is_beaten, np.inf, n_parameters).argmin())
 
 
 def _in_words(criterion: str, folds: Folds) -> str:
@@ -176,6 +173,8 @@ def select_clusters(
                 rows.append({"n_clusters": size, **shown, **criteria})
                 report(len(rows) / len(sizes) / len(candidates), f"{size} clusters")
     table = pd.DataFrame(rows)
+    if "clock" in compared:  # a column of text would turn None into NaN
+        table["clock"] = pd.Series([model.clock for model in models], dtype=object)
 
     if wants_cv:
         done, n_fits = count(1), len(candidates) * folds.copies.shape[1]
@@ -192,7 +191,7 @@ def select_clusters(
     whole = whole if len(whole) else np.arange(len(models))
     if criterion == "cv":
         n_parameters = table["n_parameters"].to_numpy()
-        best = whole[_simplest_near_best([scores[i] for i in whole], n_parameters[whole])]
+        best = whole[simplest_near_best([scores[i] for i in whole], n_parameters[whole])]
     else:
         best = whole[table[criterion].to_numpy()[whole].argmin()]
     models[best].search_.report(settings)

@@ -40,7 +40,8 @@ class Clock:
     def of(cls, kind: str, n_bands: int | None, sequences: Sequences) -> Self:
         if kind != "step":
             return cls(kind, n_bands or _USUAL_BANDS[kind])
-        span = max(1, math.ceil(np.quantile(sequences.lengths, _NEARLY_ALL, method="higher")))
+        n_ended = np.bincount(sequences.lengths, sequences.counts).cumsum()  # by each step
+        span = max(1, int(np.searchsorted(n_ended, _NEARLY_ALL * n_ended[-1], side="right")))
         if n_bands is None:
             return cls(kind, min(span, _MOST_USUAL_STEPS), math.ceil(span / _MOST_USUAL_STEPS))
         return cls(kind, n_bands, math.ceil(span / n_bands))
@@ -86,14 +87,19 @@ class Waits:
         if sequences.times is None:
             _without_times(sequences, "waits=True", np.int8)
         seconds = _seconds_waited(sequences)
-        seconds = seconds[~np.isnan(seconds)]
-        seconds = seconds[:: len(seconds) // _WAITS_SAMPLED + 1]
+        known = np.flatnonzero(~np.isnan(seconds))
+        sampled = known[:: len(known) // _WAITS_SAMPLED + 1]
+        seconds = seconds[sampled]
         n_bins = min(WAIT_BINS, most_bins)
         if n_bins < 2:
             raise ValueError("waits=True needs at least two states, or end_state=True")
         if not len(seconds) or seconds.min() == seconds.max():
             raise ValueError("waits=True needs waits that differ, and here they are all the same")
-        edges = np.unique(np.quantile(seconds, np.arange(1, n_bins) / n_bins, method="lower"))
+        copies = None  # which spares a sort
+        if (sequences.counts > 1).any():
+            copies = sequences.counts.repeat(sequences.lengths)[sampled]
+        levels = np.arange(1, n_bins) / n_bins
+        edges = np.unique(np.quantile(seconds, levels, method="inverted_cdf", weights=copies))
         if edges[-1] == seconds.max():  # the last bin would be empty
             edges = np.unique([*edges[:-1], seconds[seconds < edges[-1]].max()])
         return cls(tuple(edges.tolist()))

@@ -47,6 +47,11 @@ def _explained_otherwise(yardsticks: Yardsticks, rival: Account) -> str:
             f"{finding} Clusters still add {gain.nats:.3f} ± {gain.error:.3f} nats an event once "
             f"{allowed} allowed for, so there are real kinds too; fit with {option} to have both."
         )
+    if rival == "next_order" and yardsticks.order == 0:
+        return (
+            f"{finding} That is usual where states last many steps. The clusters are a typology "
+            "of who is in which state, and no proof of distinct kinds."
+        )
     return (
         f"{finding} Once {allowed} allowed for, clusters add nothing clear, so they may only "
         f"stand in for that; try one cluster with {option}."
