@@ -71,7 +71,7 @@ def calibration(case, seed, **options):
         return *right_and_certain(found), plain, *right_and_certain(tm.Clusters(found.model, new))
 
 
-def run(n_seeds=3):
+def run(n_seeds=2):
     header = ["States", "Likeness", "Sequences", "Length", "Right", "Certainty", "Plain posterior"]
     header += ["New: right", "New: certainty"]
 

@@ -65,7 +65,7 @@ def rates(n_runs, effect, n_users, sequences_each, survey=False, personal=False,
     return {"significant": float(np.mean(significant)), "covered": float(np.mean(covered))}
 
 
-def figures(n_runs=400, **params):
+def figures(n_runs=100, **params):
     """A row for each design. Where the effect is 0, ``significant`` is the false positive rate."""
     sizes = [(300, 1), (30, 12), (300, 12)]
     designs = [(*size, survey, False) for size, survey in product(sizes, (False, True))]

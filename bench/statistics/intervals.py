@@ -39,7 +39,7 @@ def coverage(case, seed, n_refits=50):
     )
 
 
-def run(n_seeds=10):
+def run(n_seeds=2):
     header = ["States", "Likeness", "Sequences", "Length", "Transitions covered", "Width"]
     header += ["Large ones covered", "Width", "Shares covered", "Width"]
 

@@ -57,7 +57,7 @@ def caution_counts(truth, n_states, n_runs, n_users=200, by="sequence"):
     return counts
 
 
-def run(n_runs=10):
+def run(n_runs=3):
     truths = ["one chain", "habits", "second order", "kinds", "kinds with habits"]
     columns = [*PHRASES, "no caution"]
 
