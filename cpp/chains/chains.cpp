@@ -13,6 +13,7 @@ namespace trailmix::chains {
 namespace {
 
 constexpr Index kEventsPerTask = 1 << 15;
+constexpr int kMostRedraws = 16;  // by then they have cost about as much as writing out a short row
 constexpr double kLargestValue = 1e15;     // above any back-off weight that a fit can give
 constexpr double kRowSumTolerance = 1e-3;  // rounding error, times a large back-off weight
 
@@ -34,6 +35,13 @@ Chains::Chains(const StateSpace& space, std::span<const Key> keys, std::span<con
   for (Code state = 0; state < space.n_observable(); ++state) {
     for (Code bin = 0; bin < space.timing.n_wait_bins; ++bin) {
       require(cells_.find(space.cell(space.wait_context(state), bin)) >= 0, "a wait is missing");
+    }
+  }
+  for (int k = 0; k < n_clusters; ++k) {
+    double sum = 0;
+    for (Code cell = 1; cell < cells_.end(0); ++cell) {
+      sum += probability(cell, k);
+      summed_frequencies_.push_back(sum);
     }
   }
   const Index stride = padded_width(n_clusters);
@@ -128,6 +136,12 @@ void Chains::next_state(Key context, const double* weights, double* out, double*
 Code Chains::draw(Key context, int cluster, Random& random, std::vector<double>& scratch) const {
   const Code row = cells_.longest_row(context);
   double left = random.uniform();
+  if (row == 0) {
+    const auto sums =
+        std::span(summed_frequencies_).subspan(Index{cluster} * space().n_states, space().n_states);
+    const auto state = std::ranges::upper_bound(sums, left * sums.back()) - sums.begin();
+    return std::min(static_cast<Code>(state), space().n_states - 1);
+  }
   Code last_possible = 0;
   for (Code cell = cells_.begin(row) + 1; cell < cells_.end(row); ++cell) {
     const double chance = probability(cell, cluster);
@@ -135,7 +149,13 @@ Code Chains::draw(Key context, int cluster, Random& random, std::vector<double>&
     left -= chance;
     if (left < 0) return last_possible;
   }
-  // The draw fell among the states that the row does not list.
+  // The draw fell among the states that the row does not list. A draw from the shorter context is
+  // usually one of those; only if it keeps failing are they all written out.
+  const Key own = cells_.context(row);
+  for (int attempt = 0; attempt < kMostRedraws && !cells_.lists_every_state(row); ++attempt) {
+    const Code state = draw(space().shorter_context(own), cluster, random, scratch);
+    if (cells_.find(space().cell(own, state)) < 0) return state;
+  }
   scratch.assign(space().n_states + Index{space().memory + 3} * n_clusters_, 0.0);
   double* weights = &scratch[space().n_states];
   weights[cluster] = 1;

@@ -69,6 +69,8 @@ class Chains {
   std::span<const double> values_;
   std::vector<double> habits_;
   Doubles logs_;
+  std::vector<double>
+      summed_frequencies_;  // by cluster, the running sums of the empty context's row
 };
 
 // The softmax of one line of log-scores.

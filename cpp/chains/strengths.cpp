@@ -220,7 +220,7 @@ std::vector<double> learn_smoothing(const ChainProblem& problem, const Table& st
   };
   double n_events = 0;
   for (Code cell = 0; cell < shape.n_cells; ++cell) n_events += held_out.total(cell);
-  const double blurring = kNatsPerEventForBlurring * n_events;
+  const double blurring = shape.n_clusters > 1 ? kNatsPerEventForBlurring * n_events : 0;
   const auto penalised = [&](double level) {
     return score(level) + Expected{.level = 0}.log_prior(level) - blurring * std::max(level, 0.0);
   };

@@ -232,7 +232,8 @@ class Grower {
     Index n_left = 0;
     Index n_right = 0;
     for (const Code row : rows) {
-      const Index goes_left = split.left_bins >> examples_.rows.at(row, split.feature) & 1;
+      const auto goes_left =
+          static_cast<Index>(split.left_bins >> examples_.rows.at(row, split.feature) & 1);
       rows[n_left] = row;
       spare_[n_right] = row;
       n_left += goes_left;

@@ -50,7 +50,7 @@ struct Nearness {
   float hour;
   float part_of_day;
 };
-const auto kNearness = [] {
+const auto kNearness = []() noexcept {
   std::array<Nearness, kMinutesInDay> table{};
   for (int minutes = 0; minutes < kMinutesInDay; ++minutes) {
     const double apart = std::min(minutes, kMinutesInDay - minutes);

@@ -20,7 +20,8 @@ namespace {
 
 #ifdef __linux__
 // By the flag PF_FORKNOEXEC, in the ninth field of /proc/self/stat.
-bool is_forked_child() {
+// NOLINTNEXTLINE(bugprone-exception-escape): only a failed allocation of a few bytes could throw
+bool is_forked_child() noexcept {
   constexpr unsigned long kForkedWithoutExec = 0x40;
   constexpr int kFieldsBetweenNameAndFlags = 6;
   std::string line;
@@ -34,7 +35,7 @@ bool is_forked_child() {
 }
 
 // Libraries are listed in the order of loading. One that was loaded for this module comes after it.
-bool openmp_was_loaded_earlier() {
+bool openmp_was_loaded_earlier() noexcept {
   constexpr int kOpenMpFirst = 1;
   constexpr int kThisModuleFirst = 2;
   const auto visit = [](dl_phdr_info* library, std::size_t /*size*/, void* /*data*/) {

@@ -70,6 +70,10 @@ def test_habits_are_not_taken_for_kinds(n_states, n_kinds, by):
     assert default == n_kinds
 
 
+def test_one_chain_on_50_states_is_smoothed_as_well_as_clusters_are():
+    assert choices.chosen(50, 1, False, "user", most=2, n_init=2)[0] == 1
+
+
 def test_bic_is_still_an_option_and_takes_habits_for_kinds():
     options = {"most": 3, "n_init": 2, "criterion": "bic"}
     assert choices.chosen(8, 1, True, "user", **options) == (3, 3)

@@ -87,7 +87,7 @@ def test_a_clock_of_the_day_is_simulated_at_the_data_s_times():
     assert misfit_notes(fitted(days, 1))
     timed = fitted(days, 1, clock="day")
     assert not misfit_notes(timed)
-    assert timed._oddness.mean_loss.max() < 0.01
+    assert timed.surprise.max() < 2
 
 
 def test_the_picture_shows_the_table():

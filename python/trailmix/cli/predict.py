@@ -11,6 +11,7 @@ from trailmix.base.printing import printable
 from trailmix.cli import output, reading
 lazy from trailmix.report.spreadsheets import write_tables
 lazy from trailmix.results.forecasts import likely_states
+lazy from trailmix.results.listing import members_as_text
 lazy from trailmix.results.waits import in_seconds
 
 type Found = tuple[str, dict[str, pd.DataFrame]]
@@ -91,7 +92,8 @@ def _clusters(saved: tm.MarkovMixture | tm.Forecaster, args: argparse.Namespace)
         names = dict(enumerate(clusters.names))
         tables = {k: t.assign(cluster_name=t["cluster"].map(names)) for k, t in tables.items()}
     flat = {name: table.reset_index() for name, table in tables.items()}
-    return output.summary(sequences, clusters, output.unusual(clusters, args.unusual)), flat
+    members = members_as_text(clusters)
+    return output.summary(sequences, members, output.unusual(clusters, args.unusual)), flat
 
 
 def _routines(model: tm.DNTM, args: argparse.Namespace) -> Found:

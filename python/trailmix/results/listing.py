@@ -115,10 +115,16 @@ def funnel_rows(clusters: PathTables) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[details.index.names[0], *row], dtype=object)
 
 
-def as_text(clusters: CheckTables) -> str:
+def members_as_text(clusters: CheckTables) -> str:
+    """Who is in each cluster. Unlike the whole summary, it needs no refits."""
     lines, journeys = [headline(clusters)], clusters.journeys(1)
     for k, row in enumerate(clusters.summary.to_dict("records")):
         lines += ["", *_cluster_lines(clusters, k, row, rows_of(journeys, k))]
+    return "\n".join(lines)
+
+
+def as_text(clusters: CheckTables) -> str:
+    lines = [members_as_text(clusters)]
     if clusters.funnel_steps:
         lines += ["", "Funnel", text_table(funnel_rows(clusters), left=2)]
     if has_coefficients(clusters):
