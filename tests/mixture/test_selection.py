@@ -87,3 +87,9 @@ def test_cross_validation_uses_the_covariates():
         for names in (None, ["cluster"])
     )
     assert with_ > without + 50
+
+
+def test_a_choice_can_stand_for_its_best_model_in_a_forecaster():
+    log = planted(2, 4).sample(100, 30, random_state=0)
+    choice = tm.select_clusters(log, [1, 2], n_init=2, random_state=0)
+    assert tm.Forecaster(choice).fit(log).model_.n_clusters == 2

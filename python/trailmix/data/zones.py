@@ -89,5 +89,6 @@ class ZoneTable:
         stretch = np.searchsorted(ends, local, "right")
         latest = np.append(self.changes, np.iinfo(np.int64).max)
         offset, limit = self.offsets[stretch], latest[stretch]
-        instants = local - offset
-        return np.minimum(instants, limit)
+        unlimited = local - offset
+        instants: Times = np.minimum(unlimited, limit)
+        return instants

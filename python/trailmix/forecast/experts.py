@@ -160,4 +160,6 @@ def ranked_states(states: pd.CategoricalDtype, codes: Codes, chances: Floats) ->
         columns.append(its_chances[None])
     blocks = [(column, np.array([place])) for place, column in enumerate(columns)]
     index = pd.RangeIndex(len(codes), name="sequence")
-    return create_dataframe_from_blocks(blocks, index, _headings(codes.shape[1]).view())
+    headings = _headings(codes.shape[1]).view()
+    table: pd.DataFrame = create_dataframe_from_blocks(blocks, index, headings)
+    return table

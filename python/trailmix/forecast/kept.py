@@ -60,4 +60,6 @@ def of_users_in(sequences: Sequences, history: Sequences | None) -> Sequences | 
         return None
     names, name = history.user_index()
     wanted = set(sequences.user_index()[0].tolist())
-    return history[np.array([label in wanted for label in names.tolist()], bool)[name]]
+    is_wanted = np.array([label in wanted for label in names.tolist()], bool)
+    rows = np.flatnonzero(is_wanted[name])
+    return history[rows]

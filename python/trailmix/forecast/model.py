@@ -16,7 +16,7 @@ from trailmix.data.sequences import Label, Sequences, as_sequences
 from trailmix.forecast import kept
 from trailmix.forecast.experts import Experts
 from trailmix.forecast.outcomes import LEVEL, Outcomes, goal_code
-from trailmix.mixture import MarkovMixture
+from trailmix.mixture import Choice, MarkovMixture
 from trailmix.mixture.model import Data
 from trailmix.mixture.states import Floats
 
@@ -41,7 +41,8 @@ class Forecaster(Estimator[Parts]):
     """Forecasts that join a mixture's clusters with each user's own history and the time.
 
     Args:
-        model: A ``MarkovMixture``. If it is not fitted yet, ``fit`` fits a copy of it.
+        model: A ``MarkovMixture``, or the result of ``select_clusters``. If it is not fitted yet,
+            ``fit`` fits a copy of it.
         goals: States that matter most to ``reach``, and that ``trailmix predict`` reports. By
             default, those saved with the model.
         keep_history: Keep the fitted users' events, also in the saved file, and use them as
@@ -57,7 +58,7 @@ class Forecaster(Estimator[Parts]):
 
     def __init__(
         self,
-        model: MarkovMixture,
+        model: MarkovMixture | Choice,
         *,
         goals: Sequence[Label] | None = None,
         keep_history: bool = False,
@@ -78,12 +79,13 @@ class Forecaster(Estimator[Parts]):
         Returns:
             This forecaster, fitted.
         """
-        if not isinstance(self.model, MarkovMixture):
+        model = self._given_mixture
+        if not isinstance(model, MarkovMixture):
             raise TypeError(
                 f"model must be a MarkovMixture, such as MarkovMixture(4), not {self.model!r:.60}"
             )
         sequences = as_sequences(sequences)
-        mixture = copy.copy(self.model)  # a later fit of the caller's model must not change ours
+        mixture = copy.copy(model)  # a later fit of the caller's model must not change ours
         if mixture._fit is None:
             mixture.fit(sequences)
         if self.goals is not None:
@@ -113,7 +115,11 @@ class Forecaster(Estimator[Parts]):
 
     @property
     def _mixture_threads(self) -> int:
-        return (self.model if self._fit is None else self.model_)._threads
+        return (self._given_mixture if self._fit is None else self.model_)._threads
+
+    @property
+    def _given_mixture(self) -> MarkovMixture:
+        return self.model.best if isinstance(self.model, Choice) else self.model
 
     # The next state
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +76,7 @@ class Features:
             edges.searchsorted(row) for edges, row in zip(self.edges, amounts, strict=True)
         ]
         of_clusters = np.rint(_posteriors(prefixes, mixture, n_threads) * _LAST_BIN)
-        columns = [of_states, of_clusters, np.transpose(of_amounts)]
+        columns: list[NDArray[Any]] = [of_states, of_clusters, np.transpose(of_amounts)]
         bins = np.concatenate(columns, axis=1, dtype=np.uint8, casting="unsafe")
         last_states = _at(prefixes.codes, landmarks[:, 1], GAP)
         return Description(bins, last_states, amounts[1] if self.has_times else 0 * amounts[0])

@@ -93,7 +93,7 @@ def _simulate(parameters: Parameters, data: Sequences, posteriors: Floats) -> Se
 
 
 def _cut_offs(data: Sequences, n: int, rng: np.random.Generator) -> Indices:
-    """For n stand-ins, the step after which they are no longer watched.
+    """For n stand-ins, the step after which they go unwatched.
 
     Sequences whose end was not seen look short, so the stand-ins must be cut off as often. The
     chance of that at each step is Kaplan and Meier's, with the cut as the event.

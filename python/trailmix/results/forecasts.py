@@ -38,7 +38,8 @@ def evaluate_forecasts(
     """
     experts, n_threads = None, model._threads
     if isinstance(model, Forecaster):
-        model, experts = model.model_, model._fitted.experts
+        experts = model._fitted.experts
+        model = model.model_
     train, test = as_sequences(train), as_sequences(test)
     ranks = [whole_number("top", k, 1) for k in (top if isinstance(top, Iterable) else [top])]
     n_ranks = min(max(ranks, default=1), len(model.states_))

@@ -32,8 +32,8 @@ _MANY_EVENTS = 100_000
 _MANY_GROUPS = 300
 _LITTLE_EFFORT = 4
 
-# Clusters, or one more order, add a layer of smoothing, which gains a little on any data: on
-# simulated chains, up to 0.006 nats an event. So a gain of less than this may mean nothing.
+# Clusters, or one more order, add a layer of smoothing, which can gain a little on any data. So a
+# gain of less than this may mean nothing.
 _SLIGHT = 0.01
 
 
