@@ -50,7 +50,8 @@ struct Nearness {
   float hour;
   float part_of_day;
 };
-const auto kNearness = []() noexcept {
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is arithmetic on a fixed array
+const auto kNearness = [] {
   std::array<Nearness, kMinutesInDay> table{};
   for (int minutes = 0; minutes < kMinutesInDay; ++minutes) {
     const double apart = std::min(minutes, kMinutesInDay - minutes);

@@ -40,12 +40,12 @@ def test_clusters_forced_on_one_large_chain_are_one_kind():
     assert first in found._repr_html_()
 
 
-def test_a_slight_gain_counts_only_if_no_other_chain_makes_it():
+def test_faint_kinds_gain_a_little_and_clusters_of_noise_gain_nothing():
     faint = fit(Kinds(3, 50).draw(600), 3)
     assert faint.quality[GAIN] < 0.01
     assert "one kind" not in printed(faint)
     smoothed = fit(simulate("one chain", 20, 200, 0), 3)
-    assert smoothed.quality[GAIN] > 2 * smoothed.quality["held_out_error_over_single_chain"]
+    assert smoothed.quality[GAIN] < 2 * smoothed.quality["held_out_error_over_single_chain"]
     assert "one kind" in smoothed.cautions[0]
 
 
