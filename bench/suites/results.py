@@ -127,24 +127,6 @@ def _csv(folder: Path) -> None:
     )
 
 
-def _forecasts() -> None:
-    path = data_dir() / "foursquare_weeks.csv.gz"
-    weeks = tm.read_events(path, user="label", session="tid", state="root_type")
-    splits = [weeks.split(0.2, random_state=seed) for seed in range(5)]
-    scores = sum(
-        tm.evaluate_forecasts(tm.MarkovMixture(4, random_state=0).fit(train), train, test)
-        for train, test in splits
-    ) / len(splits)
-    table(
-        "Forecasts for unseen users of the Foursquare weeks, K=4, mean of five splits",
-        ["Forecast", "Log loss", "Top 1", "Top 3"],
-        (
-            [r.Index, f"{r.log_loss:.3f}", f"{r.top_1:.1%}", f"{r.top_3:.1%}"]
-            for r in scores.itertuples()
-        ),
-    )
-
-
 def run() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -173,4 +155,3 @@ def run() -> None:
         }
         _beside_the_fit("Clusters", {n: _cluster_times(*i, folder) for n, i in inputs.items()})
         _commands(folder / "commands")
-    _forecasts()
