@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "runtime/parallel.hpp"
+#include "runtime/vectors.hpp"
 
 namespace trailmix::chains {
 namespace {
@@ -83,10 +84,6 @@ Curve normal(double mean, double spread) {
   const double total = em::sum(chances);
   for (double& chance : chances) chance /= total;
   return chances;
-}
-
-double dot(const Curve& a, const Curve& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 // The peak of the sum of the curves and the prior, between grid points by a parabola.

@@ -76,7 +76,6 @@ class HeldOut:
         effort = settings.n_init if settings.search else SEARCH_STARTS
         self.settings = replace(
             settings,
-            smoothing="auto",
             search=True,
             n_init=math.ceil(effort / _SHARE_OF_EFFORT),
             max_iter=max(settings.max_iter, 1),
